@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"syscall"
 )
 
 // Errorf makes an error that carries its severity and remedy.
@@ -38,4 +39,13 @@ func From(err error, context Problem) Problem {
 func IsAlarm(err error) bool {
 	p, ok := errors.AsType[*Problem](err)
 	return ok && p.Severity == Alarm
+}
+
+// DiskFull adds the way forward to an error that says the disk is full, and
+// returns any other as it is.
+func DiskFull(err error) error {
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return Errorf(Failure, "free some space and run again; nothing that was stored is lost", "%v", err)
+	}
+	return err
 }

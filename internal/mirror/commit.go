@@ -1,0 +1,159 @@
+package mirror
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/mirrorform/mirrorform/internal/provider"
+	"github.com/mirrorform/mirrorform/internal/report"
+)
+
+// ErrPruned means that an Addition that may not revive met a version that prune has taken.
+var ErrPruned = errors.New("this mirror has pruned the version")
+
+// Addition is what a run adds to one version.
+type Addition struct {
+	// Evidence has been verified, or is nil.
+	Evidence  *Evidence
+	Protocols []string
+	// Packages have been verified, and their zips put or found in place.
+	Packages map[provider.Platform]Package
+	// Revive lists the version again if prune has taken it.
+	Revive bool
+	// Overrule lets a package replace an adopted entry with other hashes.
+	Overrule bool
+}
+
+// Commit makes the version listed, with the added packages.
+func (u *Upload) Commit(ctx context.Context, add Addition) error {
+	if err := u.reveal(ctx); err != nil {
+		return err
+	}
+	e, v := u.e, u.version
+	return e.submit(ctx, &change{visible: true, apply: func(r *Record) error {
+		release, err := e.merged(r, v, add)
+		if err == nil && r.Sweeps != e.view.Sweeps {
+			err = e.checkPresent(ctx, v, add)
+		}
+		if err != nil {
+			return err
+		}
+		r.Releases[v] = release
+		for p := range release.Packages {
+			delete(r.Pending, e.address.ArchiveName(v, p))
+		}
+		return nil
+	}})
+}
+
+// Admits tells, without writing, why the addition would be refused as things stood at loading.
+func (e *Editor) Admits(v provider.Version, add Addition) error {
+	_, err := e.merged(e.view, v, add)
+	if errors.Is(err, errNothingToList) {
+		return nil
+	}
+	return err
+}
+
+var errNothingToList = errors.New("a prune deleted this version meanwhile; run again")
+
+// merged returns the release as it is after the addition. First bytes win: an
+// addition that contradicts anything recorded, even a tombstone, is an alarm.
+func (e *Editor) merged(r *Record, v provider.Version, add Addition) (Release, error) {
+	now := e.m.Now()
+	release, known := r.Releases[v]
+	if known && release.State != Listed && !add.Revive {
+		return Release{}, ErrPruned
+	}
+	if err := r.checkUnclaimed(v, now); err != nil {
+		return Release{}, err
+	}
+	if release.Evidence != nil && add.Evidence != nil && !release.Evidence.SameSums(add.Evidence) {
+		return Release{}, ChangedRelease(e.address, v, "its signed SHA256SUMS is not the one stored with this version")
+	}
+	if !release.Stored() {
+		release.AddedAt = now
+	}
+	release = release.clone()
+	for p, pkg := range add.Packages {
+		was, had := release.Packages[p]
+		if overruled := add.Overrule && was.Adopted != nil; !overruled && !pkg.Fits(release.KnownHashes(p)) {
+			return Release{}, ChangedRelease(e.address, v, fmt.Sprintf("its %s package is not the one that this mirror stored first", p))
+		}
+		if !had || was.Adopted != nil || pkg.Signed && !was.Signed {
+			release.Packages[p] = pkg
+		}
+		delete(release.Tombstones, p)
+	}
+	if release.Evidence == nil || add.Evidence == nil {
+		release.Evidence = cmp.Or(release.Evidence, add.Evidence)
+		if err := e.bindToSums(v, release, add); err != nil {
+			return Release{}, err
+		}
+	}
+	if len(release.Packages) == 0 {
+		return Release{}, errNothingToList
+	}
+	if release.Protocols == nil {
+		release.Protocols = slices.Clone(add.Protocols)
+	}
+	release.State, release.RetiredAt = Listed, time.Time{}
+	return release, nil
+}
+
+// bindToSums handles unsigned packages meeting signed sums, in either order:
+// they become signed, or they contradict the sums.
+func (e *Editor) bindToSums(v provider.Version, release Release, add Addition) error {
+	if release.Evidence == nil {
+		return nil
+	}
+	sums, err := release.Evidence.Lines()
+	if err != nil {
+		return err
+	}
+	for p, pkg := range release.Packages {
+		if pkg.Signed || pkg.Adopted != nil {
+			continue
+		}
+		digest, onLine := sums.Lookup(e.address.ArchiveName(v, p))
+		_, added := add.Packages[p]
+		if digest != pkg.SHA256 && (onLine || added && add.Evidence == nil) {
+			return ChangedRelease(e.address, v, fmt.Sprintf("the unsigned %s package is not the one in the signed SHA256SUMS", p))
+		}
+		pkg.Signed = onLine
+		release.Packages[p] = pkg
+	}
+	return nil
+}
+
+// checkPresent makes sure that a prune which ran meanwhile did not take the
+// zips. A later prune must first swap the record, and then this commit fails.
+func (e *Editor) checkPresent(ctx context.Context, v provider.Version, add Addition) error {
+	if !e.record.Releases[v].Stored() && e.view.Releases[v].Stored() {
+		return errNothingToList
+	}
+	for p := range add.Packages {
+		if !e.HoldsArchives() {
+			break
+		}
+		size, err := e.m.sizeOf(ctx, ArchiveKey(e.address, v, p))
+		if err != nil {
+			return err
+		}
+		if size == 0 {
+			return errNothingToList
+		}
+	}
+	return nil
+}
+
+// ChangedRelease is the alarm for a release that differs from what the mirror stored.
+func ChangedRelease(a provider.Address, v provider.Version, how string) error {
+	return report.Errorf(report.Alarm,
+		fmt.Sprintf("ask the publisher why. To keep the stored bytes add `exclude: [%q]` to the provider; to take the new ones run `mirrorform prune --forget %s@%s`", v, a, v),
+		"the release has changed: %s", how)
+}
