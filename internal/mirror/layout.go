@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"net/url"
+	"path"
 	"strings"
 
 	"github.com/mirrorform/mirrorform/internal/provider"
@@ -57,4 +58,10 @@ func relativeURL(a provider.Address, key, name string) string {
 		return strings.Repeat("../", strings.Count(rest, "/")) + EscapePath(name)
 	}
 	return strings.Repeat("../", strings.Count(key, "/")) + EscapePath(Key(a, name))
+}
+
+// IsProtocolDocument reports whether key is one of the JSON files that every
+// network mirror has.
+func IsProtocolDocument(key string) bool {
+	return strings.HasSuffix(key, ".json") && path.Base(key) != RecordName
 }

@@ -65,6 +65,15 @@ type Object struct {
 	ETag ETag
 }
 
+// ObjectOf returns an object that reads data. Its ETag is the SHA-256 of data.
+func ObjectOf(data []byte) *Object {
+	return &Object{Body: memory{bytes.NewReader(data)}, Size: int64(len(data)), ETag: ETag(hashing.Sum(data).String())}
+}
+
+type memory struct{ *bytes.Reader }
+
+func (memory) Close() error { return nil }
+
 // ETag is a store's token for one state of an object.
 type ETag string
 

@@ -2,7 +2,6 @@
 package folder
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -16,7 +15,6 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/mirrorform/mirrorform/hashing"
 	"github.com/mirrorform/mirrorform/internal/mirror"
 	"github.com/mirrorform/mirrorform/internal/report"
 )
@@ -84,12 +82,8 @@ func (s *Store) Get(ctx context.Context, key string) (*mirror.Object, error) {
 	if _, err := io.ReadFull(file, data); err != nil {
 		return nil, fmt.Errorf("reading %s: %w", name, err)
 	}
-	return &mirror.Object{Body: memory{bytes.NewReader(data)}, Size: info.Size(), ETag: mirror.ETag(hashing.Sum(data).String())}, nil
+	return mirror.ObjectOf(data), nil
 }
-
-type memory struct{ *bytes.Reader }
-
-func (memory) Close() error { return nil }
 
 // Put implements mirror.Store.
 func (s *Store) Put(ctx context.Context, key string, content mirror.Content, when mirror.Condition) error {

@@ -1,0 +1,39 @@
+// Package location opens the store that a LOCATION names.
+package location
+
+import (
+	"context"
+	"net/url"
+	"strings"
+
+	"github.com/mirrorform/mirrorform/config"
+	"github.com/mirrorform/mirrorform/internal/httpx"
+	"github.com/mirrorform/mirrorform/internal/mirror"
+	"github.com/mirrorform/mirrorform/internal/report"
+	"github.com/mirrorform/mirrorform/publish/folder"
+	"github.com/mirrorform/mirrorform/publish/web"
+)
+
+const forms = "a location is a folder or an https:// URL"
+
+// Open returns the store of a target, with no request to it. The store may be an io.Closer.
+func Open(_ context.Context, target config.Target, client *httpx.Client) (mirror.Store, error) {
+	if target.URL == "" {
+		return nil, report.Errorf(report.Mistake, forms, "the location is empty")
+	}
+	if !strings.Contains(target.URL, "://") {
+		return folder.Open(target.URL), nil
+	}
+	// The text is not quoted in errors, as it may hold a password.
+	u, err := url.Parse(target.URL)
+	if err != nil || u.Host == "" {
+		return nil, report.Errorf(report.Mistake, forms, "the location is not a valid URL")
+	}
+	if _, hasPassword := u.User.Password(); hasPassword || u.RawQuery != "" {
+		return nil, report.Errorf(report.Mistake, "give credentials in the environment or in netrc", "the location %s has a password or a query", httpx.Redact(u))
+	}
+	if u.Scheme == "https" {
+		return web.Open(client, u), nil
+	}
+	return nil, report.Errorf(report.Mistake, forms, "unknown kind of location %s://", u.Scheme)
+}
