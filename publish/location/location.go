@@ -11,13 +11,15 @@ import (
 	"github.com/mirrorform/mirrorform/internal/mirror"
 	"github.com/mirrorform/mirrorform/internal/report"
 	"github.com/mirrorform/mirrorform/publish/folder"
+	"github.com/mirrorform/mirrorform/publish/gcs"
+	"github.com/mirrorform/mirrorform/publish/s3"
 	"github.com/mirrorform/mirrorform/publish/web"
 )
 
-const forms = "a location is a folder or an https:// URL"
+const forms = "a location is a folder, s3://BUCKET/PREFIX, gs://BUCKET/PREFIX or a read-only https:// URL"
 
 // Open returns the store of a target, with no request to it. The store may be an io.Closer.
-func Open(_ context.Context, target config.Target, client *httpx.Client) (mirror.Store, error) {
+func Open(ctx context.Context, target config.Target, client *httpx.Client) (mirror.Store, error) {
 	if target.URL == "" {
 		return nil, report.Errorf(report.Mistake, forms, "the location is empty")
 	}
@@ -32,8 +34,21 @@ func Open(_ context.Context, target config.Target, client *httpx.Client) (mirror
 	if _, hasPassword := u.User.Password(); hasPassword || u.RawQuery != "" {
 		return nil, report.Errorf(report.Mistake, "give credentials in the environment or in netrc", "the location %s has a password or a query", httpx.Redact(u))
 	}
-	if u.Scheme == "https" {
+	switch u.Scheme {
+	case "https":
 		return web.Open(client, u), nil
+	case "s3":
+		return opened(s3.Open(ctx, target, client.Roots()))
+	case "gs":
+		return opened(gcs.Open(target, client.Roots()))
 	}
 	return nil, report.Errorf(report.Mistake, forms, "unknown kind of location %s://", u.Scheme)
+}
+
+// opened keeps a nil pointer from becoming a Store that is not nil.
+func opened(store mirror.Store, err error) (mirror.Store, error) {
+	if err != nil {
+		return nil, err
+	}
+	return store, nil
 }
