@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"strings"
 
+	"golang.org/x/net/idna"
+
 	"github.com/mirrorform/mirrorform/internal/provider"
 )
 
@@ -51,7 +53,8 @@ func authorize(request *http.Request, credentials Credentials) error {
 	if g, ok := request.Context().Value(grantKey{}).(grant); ok && g.origin == originOf(u) {
 		owners = append(owners, g.owner)
 	}
-	if own, err := provider.ParseHost(provider.Host(strings.ToLower(u.Host)).ForDisplay()); err == nil {
+	name, _ := idna.ToUnicode(u.Host) // a name that fails here fails ParseHost too
+	if own, err := provider.ParseHost(name); err == nil {
 		owners = append(owners, own)
 	}
 	for _, owner := range owners {

@@ -24,16 +24,23 @@ type progress struct{ error }
 
 func (p progress) Unwrap() error { return p.error }
 
+type onceKey struct{}
+
+// WithoutRetries returns a context for requests that a run can do without.
+func WithoutRetries(ctx context.Context) context.Context {
+	return context.WithValue(ctx, onceKey{}, true)
+}
+
 // retry repeats attempt while its failure may pass, and names u in the last one.
 func (c *Client) retry(ctx context.Context, u *url.URL, attempt func() error) error {
 	served, throttled := 0, 0
 	for failures := 1; ; failures++ {
 		err := attempt()
-		if err == nil || ctx.Err() != nil {
-			if err != nil {
-				return ctx.Err()
-			}
+		if err == nil {
 			return nil
+		}
+		if ctx.Err() != nil {
+			return ctx.Err()
 		}
 		if _, ok := errors.AsType[progress](err); ok {
 			failures = 1
@@ -50,7 +57,7 @@ func (c *Client) retry(ctx context.Context, u *url.URL, attempt func() error) er
 				}
 			}
 		}
-		if failures >= attemptsFor(err, h) || wait > longestWait {
+		if failures >= attemptsFor(err, h) || wait > longestWait || ctx.Value(onceKey{}) != nil {
 			if atFault {
 				h.giveUp(err, 4*c.hosts.options.Timeout)
 			}

@@ -122,3 +122,23 @@ func (m *Mirror) Attest(ctx context.Context, record *Record, v provider.Version,
 	}
 	return parallel.All(same(a.SumsName(v), []byte(release.Evidence.Sums)), same(a.SignatureName(v), release.Evidence.Signature))
 }
+
+// Built returns the platforms for which the release's signed sums have a zip of
+// the usual name. Complete means that there are sums and they have no other zip,
+// so that any other platform was never built.
+func (r Release) Built(a provider.Address, v provider.Version) (platforms []provider.Platform, complete bool) {
+	if r.Evidence == nil {
+		return nil, false
+	}
+	sums, err := r.Evidence.Lines()
+	complete = err == nil
+	for _, line := range sums {
+		named, p, usual := a.ParseArchiveName(line.Name)
+		if usual && named == v {
+			platforms = append(platforms, p)
+		} else if IsArchive(line.Name) {
+			complete = false
+		}
+	}
+	return platforms, complete
+}

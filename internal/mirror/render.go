@@ -125,9 +125,14 @@ func (e *Editor) renderVersion(key string, v provider.Version, release Release) 
 // archiveURL is the URL of a zip as the document at key gives it.
 func (e *Editor) archiveURL(key string, v provider.Version, p provider.Platform) string {
 	if !e.HoldsArchives() {
-		return e.settings.ArchiveBaseURL + EscapePath(ArchiveKey(e.address, v, p))
+		return e.ArchiveURL(v, p)
 	}
 	return relativeURL(e.address, key, e.address.ArchiveName(v, p))
+}
+
+// ArchiveURL is where a zip is for a mirror that holds none.
+func (e *Editor) ArchiveURL(v provider.Version, p provider.Platform) string {
+	return e.settings.ArchiveBaseURL + EscapePath(ArchiveKey(e.address, v, p))
 }
 
 func rootFiles(*Root, Settings) []derivedFile { return nil }

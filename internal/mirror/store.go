@@ -149,13 +149,17 @@ type Prober interface {
 	Probe(ctx context.Context) error
 }
 
+const brief, long = "max-age=60", "max-age=31536000"
+
+// IsImmutable reports whether the file at key keeps its bytes for as long as it exists.
+func IsImmutable(key string) bool { return HeadersFor(key).CacheControl == long }
+
 // Headers are the HTTP headers that an object is served with.
 type Headers struct{ ContentType, CacheControl string }
 
 // HeadersFor gives the headers of a mirror's file. Files that never change are
 // cached for a year, the rest for a minute. Nothing is ever content-encoded.
 func HeadersFor(key string) Headers {
-	const brief, long = "max-age=60", "max-age=31536000"
 	has := func(suffix string) bool { return strings.HasSuffix(key, suffix) }
 	switch {
 	case IsArchive(key):

@@ -170,9 +170,12 @@ func (f *File) Fill(ctx context.Context, r io.Reader, size int64) error {
 	if err := f.Reserve(ctx, size, func() {}); err != nil {
 		return err
 	}
-	_, err := f.CopyAt(contextReader{ctx, r}, 0)
+	_, err := f.CopyAt(Interruptible(ctx, r), 0)
 	return err
 }
+
+// Interruptible returns a reader that fails once ctx has ended.
+func Interruptible(ctx context.Context, r io.Reader) io.Reader { return contextReader{ctx, r} }
 
 type contextReader struct {
 	ctx context.Context

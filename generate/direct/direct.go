@@ -1,0 +1,132 @@
+// Package direct is the source that asks each provider's own registry.
+package direct
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"sync"
+
+	"github.com/mirrorform/mirrorform/generate/source"
+	"github.com/mirrorform/mirrorform/internal/httpx"
+	"github.com/mirrorform/mirrorform/internal/mirror"
+	"github.com/mirrorform/mirrorform/internal/provider"
+)
+
+const maxDiscoverySize = 1 << 20
+
+// Overrides are the `host` blocks of the clients' CLI configuration.
+type Overrides interface {
+	// ProvidersURL returns a nil URL for a block with no providers service.
+	ProvidersURL(host provider.Host) (u *url.URL, overridden bool)
+}
+
+// Source speaks the provider registry protocol.
+type Source struct {
+	client    *httpx.Client
+	overrides Overrides
+
+	mu       sync.Mutex
+	services map[provider.Host]func() (*url.URL, error)
+}
+
+// New returns the source.
+func New(client *httpx.Client, overrides Overrides) *Source {
+	return &Source{client: client, overrides: overrides, services: map[provider.Host]func() (*url.URL, error){}}
+}
+
+// service returns the base URL of a host's registry, asking each host once.
+func (s *Source) service(ctx context.Context, host provider.Host) (*url.URL, error) {
+	s.mu.Lock()
+	if s.services[host] == nil {
+		s.services[host] = sync.OnceValues(func() (*url.URL, error) { return s.discover(ctx, host) })
+	}
+	find := s.services[host]
+	s.mu.Unlock()
+	return find()
+}
+
+func (s *Source) discover(ctx context.Context, host provider.Host) (*url.URL, error) {
+	noRegistry := fmt.Errorf("%w: %s has no provider registry", source.ErrAbsent, host)
+	if u, overridden := s.overrides.ProvidersURL(host); overridden && u == nil {
+		return nil, noRegistry
+	} else if overridden {
+		return u, nil
+	}
+	var services struct {
+		Providers string `json:"providers.v1"`
+	}
+	doc, err := getJSON(ctx, s.client, &url.URL{Scheme: "https", Host: string(host), Path: "/.well-known/terraform.json"}, maxDiscoverySize, &services)
+	if httpx.IsNotFound(err) || err == nil && services.Providers == "" {
+		return nil, noRegistry
+	}
+	if err != nil {
+		return nil, err
+	}
+	u, err := doc.Resolve(services.Providers)
+	if err == nil && u.User != nil {
+		return nil, fmt.Errorf("%s names its registry with a user name in the URL", host)
+	}
+	return u, err
+}
+
+// endpoint returns the URL of a path below a provider, and the context in which
+// requests to the registry carry its token.
+func (s *Source) endpoint(ctx context.Context, a provider.Address, path string) (context.Context, *url.URL, error) {
+	base, err := s.service(ctx, a.Host)
+	if err != nil {
+		return ctx, nil, err
+	}
+	return httpx.OnBehalfOf(ctx, a.Host, base), base.ResolveReference(&url.URL{Path: a.Namespace + "/" + a.Type + "/" + path}), nil
+}
+
+func getJSON[T any](ctx context.Context, client *httpx.Client, u *url.URL, limit int64, into *T) (httpx.Document, error) {
+	doc, err := client.Get(ctx, u, limit)
+	if err != nil {
+		return doc, err
+	}
+	if err := mirror.DecodeJSON(doc.Data, into); err != nil {
+		return doc, fmt.Errorf("%s: %w", httpx.Redact(u), err)
+	}
+	return doc, nil
+}
+
+// List implements source.Source.
+func (s *Source) List(ctx context.Context, a provider.Address) (source.Listing, error) {
+	ctx, u, err := s.endpoint(ctx, a, "versions")
+	if err != nil {
+		return source.Listing{}, err
+	}
+	var reply struct {
+		Versions []struct {
+			Version   string   `json:"version"`
+			Protocols []string `json:"protocols"`
+			Platforms []struct {
+				OS   string `json:"os"`
+				Arch string `json:"arch"`
+			} `json:"platforms"`
+		} `json:"versions"`
+		Warnings []string `json:"warnings"`
+	}
+	if _, err := getJSON(ctx, s.client, u, mirror.MaxDocumentSize, &reply); httpx.IsNotFound(err) {
+		return source.Listing{}, fmt.Errorf("%w: %s does not know this provider", source.ErrAbsent, a.Host)
+	} else if err != nil {
+		return source.Listing{}, err
+	}
+	listing := source.Listing{Versions: make(map[provider.Version]source.Listed, len(reply.Versions)), Warnings: reply.Warnings}
+	for _, entry := range reply.Versions {
+		v, err := provider.ParseVersion(entry.Version)
+		if err != nil {
+			listing.Warnings = append(listing.Warnings, fmt.Sprintf("it lists %.100q, which is no version and was skipped", entry.Version))
+			continue
+		}
+		listed := source.Listed{Protocols: entry.Protocols, Platforms: listing.Versions[v].Platforms}
+		for _, platform := range entry.Platforms {
+			if p, err := provider.ParsePlatform(platform.OS + "_" + platform.Arch); err == nil {
+				listed.Platforms = append(listed.Platforms, p)
+			}
+		}
+		listing.Versions[v] = listed
+	}
+	return listing, nil
+}

@@ -1,0 +1,136 @@
+package generate
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/mirrorform/mirrorform/config"
+	"github.com/mirrorform/mirrorform/hashing"
+	"github.com/mirrorform/mirrorform/internal/provider"
+	"github.com/mirrorform/mirrorform/internal/report"
+)
+
+// wish is all that a manifest and its lock files ask of one provider.
+type wish struct {
+	selectors     []selector
+	locks         []config.Lock
+	pins          hashing.Pins
+	allowUnsigned bool
+	// at is the provider's first entry or, if it has none, its first lock.
+	at    report.Position
+	named bool
+}
+
+// selector picks the newest versions that meet one constraint.
+type selector struct {
+	constraint provider.Constraint
+	latest     int
+	exclude    []provider.Constraint
+	platforms  config.Platforms
+	at         report.Position
+	locked     bool
+}
+
+func wishesOf(manifest *config.Manifest) map[provider.Address]*wish {
+	wishes := map[provider.Address]*wish{}
+	for _, entry := range manifest.Providers {
+		if wishes[entry.Address] == nil {
+			wishes[entry.Address] = &wish{pins: entry.Keys, allowUnsigned: entry.AllowUnsigned, at: entry.At, named: true}
+		}
+		w := wishes[entry.Address]
+		for _, c := range entry.Versions {
+			w.selectors = append(w.selectors, selector{constraint: c, latest: entry.Latest, exclude: entry.Exclude, platforms: entry.Platforms, at: entry.At})
+		}
+	}
+	for _, lock := range manifest.Locks {
+		if wishes[lock.Address] == nil {
+			wishes[lock.Address] = &wish{at: lock.At}
+		}
+		w := wishes[lock.Address]
+		if !slices.ContainsFunc(w.locks, func(l config.Lock) bool { return l.Version == lock.Version }) {
+			w.selectors = append(w.selectors, selector{
+				constraint: provider.Exactly(lock.Version), latest: 1, platforms: w.lockedPlatforms(manifest), at: lock.At, locked: true,
+			})
+		}
+		w.locks = append(w.locks, lock)
+	}
+	return wishes
+}
+
+// lockedPlatforms are those of the provider's entries, or else the manifest's.
+func (w *wish) lockedPlatforms(manifest *config.Manifest) config.Platforms {
+	if !w.named {
+		return manifest.Platforms
+	}
+	platforms := w.selectors[0].platforms
+	for _, s := range w.selectors {
+		platforms = joinPlatforms(platforms, s.platforms)
+	}
+	return platforms
+}
+
+func joinPlatforms(a, b config.Platforms) config.Platforms {
+	return config.Platforms{All: a.All || b.All, List: provider.Platforms(a.List, b.List), At: a.At}
+}
+
+// Providers returns the providers that the manifest names or locks, sorted.
+func (u *Upstream) Providers() []provider.Address {
+	return slices.SortedFunc(maps.Keys(u.wishes), provider.Address.Compare)
+}
+
+func (s selector) exact() bool {
+	_, exact := s.constraint.Exact()
+	return exact
+}
+
+// matches returns the versions that the selector allows, in the order given.
+func (s selector) matches(versions []provider.Version) []provider.Version {
+	var matches []provider.Version
+	for _, v := range versions {
+		if s.constraint.Allows(v) && !slices.ContainsFunc(s.exclude, func(c provider.Constraint) bool { return c.Allows(v) }) {
+			matches = append(matches, v)
+		}
+	}
+	return matches
+}
+
+func (s selector) String() string {
+	if text := s.constraint.String(); text != "" {
+		return fmt.Sprintf("matches %q", text)
+	}
+	return "is a final release"
+}
+
+// Spared returns those of a provider's stored versions, given newest first, that
+// a sync could select, so that prune never takes what sync would bring back. A
+// sync selects the newest that its sources list and can deliver, so that is the
+// newest stored ones, and the newest stored ones still listed. The problems
+// are warnings about sources that could not be listed.
+func (u *Upstream) Spared(ctx context.Context, a provider.Address, stored []provider.Version) (map[provider.Version]bool, report.Problems) {
+	spared := map[provider.Version]bool{}
+	w := u.wishes[a]
+	spare := func(versions []provider.Version) (leftOver bool) {
+		for _, s := range w.selectors {
+			matches := s.matches(versions)
+			for _, v := range matches[:min(s.latest, len(matches))] {
+				spared[v] = true
+			}
+			leftOver = leftOver || len(matches) > s.latest
+		}
+		return leftOver
+	}
+	if !spare(stored) {
+		return spared, nil
+	}
+	c := u.list(ctx, a)
+	spare(slices.DeleteFunc(slices.Clone(stored), func(v provider.Version) bool { return !c.lists(v) }))
+	if len(c.unlisted()) == 0 {
+		return spared, nil
+	}
+	return spared, report.Problems{{
+		Severity: report.Warning, Provider: a, At: w.at, Answers: answersOf(c.unlisted()),
+		Message: "a source could not be listed, so the newest stored matches count as selected",
+	}}
+}

@@ -1,0 +1,199 @@
+package transfer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/mirrorform/mirrorform/internal/mirror"
+	"github.com/mirrorform/mirrorform/internal/parallel"
+	"github.com/mirrorform/mirrorform/internal/provider"
+	"github.com/mirrorform/mirrorform/internal/report"
+)
+
+// delivery is one version on its way into the targets.
+type delivery struct {
+	*Job
+	plan    Plan
+	release Release
+	legs    []*leg
+
+	mu       sync.Mutex
+	supplied map[provider.Platform]Supplied
+	// broken is set when a package could not be had from any source.
+	broken bool
+}
+
+// leg is the part of a delivery that concerns one target.
+type leg struct {
+	need
+	upload   *mirror.Upload
+	packages map[provider.Platform]mirror.Package
+	// changed is the platforms that were not just found to be in order.
+	changed []provider.Platform
+	// partial is set when a package is missing, and failed when the leg has ended.
+	partial, failed bool
+}
+
+// Deliver carries out a plan, reporting what fails. It returns false if the
+// release itself is at fault, so that an older one might serve in its place.
+func (j *Job) Deliver(ctx context.Context, plan Plan, release Release) bool {
+	d := &delivery{Job: j, plan: plan, release: release, supplied: map[provider.Platform]Supplied{}}
+	for _, n := range plan.needs {
+		l := &leg{need: n, upload: n.Begin(plan.Version, n.platforms), packages: map[provider.Platform]mirror.Package{}}
+		defer l.upload.Close()
+		if err := n.Admits(plan.Version, d.addition(nil)); err != nil {
+			d.abandon(ctx, l, err)
+		}
+		d.legs = append(d.legs, l)
+	}
+	parallel.Do(packages, plan.Fetch, func(p provider.Platform) { d.supply(ctx, p) })
+
+	// A target that holds no zips lists a version only after those that do.
+	for _, holdsArchives := range []bool{true, false} {
+		parallel.Do(Providers, d.legs, func(l *leg) {
+			if l.HoldsArchives() == holdsArchives {
+				d.commit(ctx, l)
+			}
+		})
+	}
+	d.summarise()
+	return !d.broken
+}
+
+func (d *delivery) addition(packages map[provider.Platform]mirror.Package) mirror.Addition {
+	return mirror.Addition{
+		Evidence: d.release.Evidence, Protocols: d.release.Protocols, Packages: packages,
+		Revive: d.plan.Revive, Overrule: d.run.options.Repair,
+	}
+}
+
+func (d *delivery) about(p provider.Platform) report.Problem {
+	about := d.release.About
+	about.Provider, about.Version, about.Platform = d.address, d.plan.Version, p
+	return about
+}
+
+// abandon ends a leg for a reason that lies in its target.
+func (d *delivery) abandon(ctx context.Context, l *leg, err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if l.failed {
+		return
+	}
+	l.failed = true
+	if errors.Is(err, mirror.ErrPruned) {
+		return
+	}
+	about := d.about(provider.Platform{})
+	about.Location, about.Remedy = l.target.Location(), "run again once the cause is mended; the mirror is as sound as before"
+	d.run.Fail(ctx, err, about)
+	if !report.IsAlarm(err) && l.target.failures.Add(1) > 0 && l.target.givenUp() {
+		d.run.Fail(ctx, errors.New("every write fails, so the rest was not tried"), report.Problem{Location: about.Location, Remedy: about.Remedy})
+	}
+}
+
+// commit lists the version in one target. A version that is not listed yet needs
+// all its packages; one that is takes whichever came.
+func (d *delivery) commit(ctx context.Context, l *leg) {
+	listed := l.was.State == mirror.Listed
+	if l.failed = l.failed || l.partial && !listed || listed && len(l.changed) == 0 || ctx.Err() != nil; l.failed {
+		return
+	}
+	if d.release.Accept != nil && !d.run.options.DryRun {
+		whole := mirror.Release{Evidence: cmp.Or(l.was.Evidence, d.release.Evidence), Packages: map[provider.Platform]mirror.Package{}}
+		maps.Copy(whole.Packages, l.was.Packages)
+		maps.Copy(whole.Packages, l.packages)
+		if err := d.release.Accept(whole); err != nil {
+			l.failed = true
+			d.run.Fail(ctx, err, d.about(provider.Platform{}))
+			return
+		}
+	}
+	if d.run.options.DryRun {
+		return
+	}
+	err := d.checkElsewhere(ctx, l)
+	if err == nil {
+		err = l.upload.Commit(ctx, d.addition(l.packages))
+	}
+	if err != nil {
+		d.abandon(ctx, l, err)
+		return
+	}
+	l.target.failures.Store(0)
+}
+
+// checkElsewhere makes sure that the zips of a target that holds none are there
+// for its clients: in the run's other targets, or else at its archive_base_url.
+func (d *delivery) checkElsewhere(ctx context.Context, l *leg) error {
+	if l.HoldsArchives() {
+		return nil
+	}
+	if slices.ContainsFunc(d.legs, func(other *leg) bool { return other.HoldsArchives() && other.failed }) {
+		return errors.New("not listed, because its zips did not reach the target that holds them")
+	}
+	holds := func(pl place, p provider.Platform) bool {
+		return pl.HoldsArchives() && (pl.Holding(d.plan.Version, p) == mirror.Sound && pl.Record().Releases[d.plan.Version].State == mirror.Listed ||
+			slices.ContainsFunc(d.legs, func(other *leg) bool { return other.place == pl && other.packages[p].Size > 0 }))
+	}
+	for p, pkg := range l.packages {
+		if slices.ContainsFunc(d.places, func(pl place) bool { return holds(pl, p) }) {
+			continue
+		}
+		if err := d.run.options.CheckURL(ctx, l.ArchiveURL(d.plan.Version, p), pkg.Size); err != nil {
+			return report.Errorf(report.Failure, "publish the zips first, or add the target that holds them to this run",
+				"its %s zip is not at archive_base_url: %v", p, err)
+		}
+	}
+	return nil
+}
+
+// summarise adds the version to the result if any target took it.
+func (d *delivery) summarise() {
+	added := Added{Provider: d.address, Version: d.plan.Version, Packages: []Supplied{}}
+	var platforms []provider.Platform
+	evidence := d.release.Evidence
+	for _, l := range d.legs {
+		if !l.failed {
+			added.Action = cmp.Or(added.Action, l.action())
+			added.Locations = append(added.Locations, l.target.Location())
+			platforms, evidence = append(platforms, l.changed...), cmp.Or(evidence, l.was.Evidence)
+		}
+	}
+	if added.Locations == nil {
+		return
+	}
+	for _, p := range provider.Platforms(platforms) {
+		added.Packages = append(added.Packages, d.supplied[p])
+	}
+	if evidence != nil {
+		added.Signer, added.SignerName = evidence.Signer, evidence.SignerName
+	}
+	d.run.mu.Lock()
+	defer d.run.mu.Unlock()
+	d.run.added = append(d.run.added, added)
+}
+
+func (l *leg) action() Action {
+	switch {
+	case !l.was.Stored():
+		return New
+	case l.was.State == mirror.Retired:
+		return Revived
+	}
+	action := Restored
+	for _, p := range l.changed {
+		was, had := l.was.Packages[p]
+		if !had {
+			return Completed
+		}
+		if was.Adopted != nil || l.packages[p].Signed && !was.Signed {
+			action = Checked
+		}
+	}
+	return action
+}

@@ -1,0 +1,142 @@
+// Package transfer puts verified packages into mirrors. It is the one planner
+// behind generate, sync, publish and import: they say what a release is and who
+// has its bytes, and this package finds what each target lacks, fetches each
+// package once, checks it, and commits.
+package transfer
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/mirrorform/mirrorform/internal/mirror"
+	"github.com/mirrorform/mirrorform/internal/parallel"
+	"github.com/mirrorform/mirrorform/internal/provider"
+	"github.com/mirrorform/mirrorform/internal/report"
+	"github.com/mirrorform/mirrorform/internal/spool"
+)
+
+// How much is under way at once. Most of it waits on a network, and hashing
+// spreads over the cores by itself.
+const (
+	Providers = 48
+	Versions  = 16
+	packages  = 48
+)
+
+// DefaultScratch is the default budget of scratch disk.
+const DefaultScratch = 2 << 30
+
+// Options configure a Run.
+type Options struct {
+	Targets []*mirror.Mirror
+	// DryRun plans and reports, and neither fetches a zip nor writes.
+	DryRun bool
+	// Repair reads the stored zips too, and replaces files that are wrong.
+	Repair bool
+	// Scratch bounds the scratch disk, except that one package may be larger.
+	Scratch int64
+	// Progress may be nil.
+	Progress Progress
+	// CheckURL confirms that a zip of this size can be had at a URL. It is used
+	// for a target with an archive_base_url when no other target takes the zips.
+	CheckURL func(ctx context.Context, url string, size int64) error
+}
+
+// Progress shows packages as they move.
+type Progress interface {
+	Start(name string) Meter
+}
+
+// Meter follows one attempt to get one package.
+type Meter interface {
+	spool.Watcher
+	// Done ends the attempt; source is empty if it failed.
+	Done(source string)
+}
+
+// Run is one command's work on its targets. It is safe for concurrent use.
+type Run struct {
+	report.Collector
+	options Options
+	targets []*target
+	scratch *spool.Area
+	// staging is set when scratch is on a folder target's own disk.
+	staging bool
+	slots   chan struct{}
+	moved   atomic.Int64
+
+	mu        sync.Mutex
+	added     []Added
+	unchanged int
+}
+
+type target struct {
+	*mirror.Mirror
+	// failures counts the versions that the store refused since it last took one.
+	failures atomic.Int32
+}
+
+// givenUp reports whether the store refuses everything, so that fetching more
+// for it would be waste.
+func (t *target) givenUp() bool { return t.failures.Load() >= 8 }
+
+// Start opens a run. A target that cannot be read is reported and left out.
+func Start(ctx context.Context, options Options) *Run {
+	r := &Run{options: options, slots: make(chan struct{}, packages), scratch: spool.Temporary(cmp.Or(options.Scratch, DefaultScratch))}
+	failures := parallel.Map(Providers, options.Targets, func(m *mirror.Mirror) error {
+		_, err := m.Root(ctx)
+		return err
+	})
+	for i, m := range options.Targets {
+		if failures[i] != nil {
+			r.Fail(ctx, failures[i], report.Problem{Location: m.Location()})
+			continue
+		}
+		r.targets = append(r.targets, &target{Mirror: m})
+		if stager, ok := m.Store().(mirror.Stager); ok && !r.staging {
+			r.scratch, r.staging = spool.In(stager.ScratchDir), true
+		}
+	}
+	return r
+}
+
+// Fail reports an error, unless it only echoes that the run was interrupted.
+func (r *Run) Fail(ctx context.Context, err error, about report.Problem) {
+	if ctx.Err() == nil || report.IsAlarm(err) {
+		r.Add(report.From(err, about))
+	}
+}
+
+// Stored returns the providers that any target has.
+func (r *Run) Stored(ctx context.Context) []provider.Address {
+	var all []provider.Address
+	for _, t := range r.targets {
+		addresses, err := t.Providers(ctx)
+		if err != nil {
+			r.Fail(ctx, err, report.Problem{Location: t.Location()})
+		}
+		all = append(all, addresses...)
+	}
+	slices.SortFunc(all, provider.Address.Compare)
+	return slices.Compact(all)
+}
+
+// Finish completes the targets' root files and returns what the run did.
+func (r *Run) Finish(ctx context.Context) *Result {
+	if !r.options.DryRun && ctx.Err() == nil {
+		parallel.Do(Providers, r.targets, func(t *target) {
+			if err := t.Finish(ctx); err != nil {
+				r.Fail(ctx, err, report.Problem{Location: t.Location()})
+			}
+		})
+	}
+	result := &Result{DryRun: r.options.DryRun, Added: append([]Added{}, r.added...), Unchanged: r.unchanged, Fetched: r.moved.Load()}
+	slices.SortFunc(result.Added, func(a, b Added) int { return cmp.Or(a.Provider.Compare(b.Provider), a.Version.Compare(b.Version)) })
+	result.Targets, result.Changed = Changes(r.options.Targets)
+	result.Changed = result.Changed || len(result.Added) > 0
+	result.Problems = r.Problems()
+	return result
+}
