@@ -57,7 +57,7 @@ type Method struct {
 // over Terraform's, and the configuration folder over both. The error is a
 // *report.Problem.
 func Load() (*Config, error) {
-	c := &Config{services: map[provider.Host]*url.URL{}, tokens: map[provider.Host]string{}}
+	c := newConfig()
 	files, folders := searchPaths()
 	named := cmp.Or(os.Getenv("TF_CLI_CONFIG_FILE"), os.Getenv("TERRAFORM_CONFIG"))
 	if named != "" {
@@ -84,6 +84,10 @@ func Load() (*Config, error) {
 		return nil, err
 	}
 	return c, nil
+}
+
+func newConfig() *Config {
+	return &Config{services: map[provider.Host]*url.URL{}, tokens: map[provider.Host]string{}}
 }
 
 // ProvidersURL reports whether a host block replaces discovery for host, and if
