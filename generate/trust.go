@@ -48,7 +48,7 @@ func (s *versionSync) decide(ctx context.Context) (*verdict, error) {
 	}
 	if stored := s.was.Evidence; stored != nil {
 		if evidence != nil && !stored.SameSums(evidence) {
-			s.Fail(ctx, mirror.ChangedRelease(s.address, s.version, "its signed SHA256SUMS is not the one stored with this version"), s.about())
+			s.Fail(ctx, mirror.ChangedSums(s.address, s.version), s.about())
 		}
 		if err := (mirror.Release{Evidence: stored}).Check(s.address, s.version, hashing.Pins{}); err != nil {
 			return nil, err

@@ -157,6 +157,19 @@ func (c *Client) Get(ctx context.Context, u *url.URL, limit int64) (Document, er
 	return doc, err
 }
 
+// Size returns the size of the file at u, asking for its first byte only.
+func (c *Client) Size(ctx context.Context, u *url.URL) (size int64, err error) {
+	err = c.retry(ctx, u, func() error {
+		response, err := c.get(ctx, u, part{0, 1}.header())
+		if err != nil {
+			return err
+		}
+		_, size = contentRange(response)
+		return response.Body.Close()
+	})
+	return size, err
+}
+
 // get makes one attempt, for the given Range if any.
 func (c *Client) get(ctx context.Context, u *url.URL, byteRange string) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)

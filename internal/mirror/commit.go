@@ -73,7 +73,7 @@ func (e *Editor) merged(r *Record, v provider.Version, add Addition) (Release, e
 		return Release{}, err
 	}
 	if release.Evidence != nil && add.Evidence != nil && !release.Evidence.SameSums(add.Evidence) {
-		return Release{}, ChangedRelease(e.address, v, "its signed SHA256SUMS is not the one stored with this version")
+		return Release{}, ChangedSums(e.address, v)
 	}
 	if !release.Stored() {
 		release.AddedAt = now
@@ -82,7 +82,7 @@ func (e *Editor) merged(r *Record, v provider.Version, add Addition) (Release, e
 	for p, pkg := range add.Packages {
 		was, had := release.Packages[p]
 		if overruled := add.Overrule && was.Adopted != nil; !overruled && !pkg.Fits(release.KnownHashes(p)) {
-			return Release{}, ChangedRelease(e.address, v, fmt.Sprintf("its %s package is not the one that this mirror stored first", p))
+			return Release{}, ChangedPackage(e.address, v, p)
 		}
 		if !had || was.Adopted != nil || pkg.Signed && !was.Signed {
 			release.Packages[p] = pkg
@@ -149,6 +149,16 @@ func (e *Editor) checkPresent(ctx context.Context, v provider.Version, add Addit
 		}
 	}
 	return nil
+}
+
+// ChangedPackage is the alarm for other bytes than those stored first.
+func ChangedPackage(a provider.Address, v provider.Version, p provider.Platform) error {
+	return ChangedRelease(a, v, fmt.Sprintf("its %s package is not the one that this mirror stored first", p))
+}
+
+// ChangedSums is the alarm for other signed sums than those stored first.
+func ChangedSums(a provider.Address, v provider.Version) error {
+	return ChangedRelease(a, v, "its signed SHA256SUMS is not the one stored with this version")
 }
 
 // ChangedRelease is the alarm for a release that differs from what the mirror stored.

@@ -139,6 +139,10 @@ func (e *Editor) reread(ctx context.Context) error {
 	return nil
 }
 
+// Lags reports whether the provider has a record and derived files that lag it.
+// Call it before any change.
+func (e *Editor) Lags() bool { return e.file.exists && !e.clean }
+
 // Settle records what another tool has added and repairs derived files that lag
 // the record. If there is nothing to do it makes no request.
 func (e *Editor) Settle(ctx context.Context) error {

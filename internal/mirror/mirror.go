@@ -34,8 +34,9 @@ type Options struct {
 // Mirror is the mirror in one store, for the length of one run. It is safe for
 // concurrent use.
 type Mirror struct {
-	store   Store
-	options Options
+	store     Store
+	options   Options
+	inherited Settings
 
 	probe     sync.Once
 	probeErr  error

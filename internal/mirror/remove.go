@@ -26,6 +26,22 @@ func (e *Editor) Indexed() []provider.Version {
 	return versions
 }
 
+// SizeOf returns the size that files in the provider's folder had in the listing.
+func (e *Editor) SizeOf(names ...string) (size int64) {
+	for _, name := range names {
+		size += e.sizes[Key(e.address, name)]
+	}
+	return size
+}
+
+// StoredSize returns the size of a version's zips, as far as it is known.
+func (e *Editor) StoredSize(v provider.Version) (size int64) {
+	for p, pkg := range e.view.Releases[v].Packages {
+		size += cmp.Or(pkg.Size, e.SizeOf(e.address.ArchiveName(v, p)))
+	}
+	return size
+}
+
 // Retire delists versions and starts their grace. Their files stay.
 func (e *Editor) Retire(ctx context.Context, versions []provider.Version) error {
 	now := e.m.Now()

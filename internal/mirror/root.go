@@ -70,7 +70,7 @@ type rootState struct {
 func (m *Mirror) Root(ctx context.Context) (Root, error) {
 	m.root.once.Do(func() {
 		m.root.found, _, m.root.err = m.readRoot(ctx)
-		if m.options.Settings.Or(m.root.found.Settings).sameEffect(m.root.found.Settings) {
+		if m.over(m.root.found.Settings).sameEffect(m.root.found.Settings) {
 			m.root.listed = m.root.found.Providers
 		}
 	})
@@ -80,16 +80,17 @@ func (m *Mirror) Root(ctx context.Context) (Root, error) {
 // Settings returns the settings that this run derives files with.
 func (m *Mirror) Settings(ctx context.Context) (Settings, error) {
 	root, err := m.Root(ctx)
-	return m.options.Settings.Or(root.Settings), err
+	return m.over(root.Settings), err
 }
 
 // Inherit gives the mirror the settings of one that it is a copy of, where it
 // has none of its own. Call it before any other method.
-func (m *Mirror) Inherit(ctx context.Context, from Settings) error {
-	root, _, err := m.readRoot(ctx)
-	m.options.Settings = m.options.Settings.Or(root.Settings).Or(Settings{Site: from.Site, RegistryProtocol: from.RegistryProtocol})
-	return err
+func (m *Mirror) Inherit(from Settings) {
+	m.inherited = Settings{Site: from.Site, RegistryProtocol: from.RegistryProtocol}
 }
+
+// over returns the settings of this run, given the stored ones.
+func (m *Mirror) over(stored Settings) Settings { return m.options.Settings.Or(stored).Or(m.inherited) }
 
 func (m *Mirror) readRoot(ctx context.Context) (Root, snapshot, error) {
 	file, err := m.peek(ctx, RecordName)
@@ -129,7 +130,7 @@ func (m *Mirror) addToRoot(ctx context.Context, addresses []provider.Address) er
 	if err != nil && !errors.Is(err, ErrCannotList) {
 		return err
 	}
-	root = Root{Format: Format, Settings: m.options.Settings.Or(root.Settings), Providers: union(root.Providers, addresses)}
+	root = Root{Format: Format, Settings: m.over(root.Settings), Providers: union(root.Providers, addresses)}
 	if err := m.swap(ctx, RecordName, file, encodeJSON(root)); err != nil {
 		return err
 	}
@@ -197,7 +198,7 @@ func (m *Mirror) Finish(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	settings := m.options.Settings.Or(found.Settings)
+	settings := m.over(found.Settings)
 	if !settings.sameEffect(found.Settings) {
 		m.mu.Lock()
 		others := slices.DeleteFunc(slices.Clone(found.Providers), func(a provider.Address) bool { return m.settled[a] })

@@ -96,6 +96,24 @@ type need struct {
 // Empty reports whether there is nothing to do.
 func (p Plan) Empty() bool { return len(p.needs) == 0 }
 
+// Fetches reports whether the plan needs the bytes of a platform.
+func (p Plan) Fetches(platform provider.Platform) bool { return slices.Contains(p.Fetch, platform) }
+
+// Agrees raises an alarm for each target that lists other bytes than a release has.
+func (j *Job) Agrees(ctx context.Context, v provider.Version, release mirror.Release) bool {
+	agrees := true
+	for _, pl := range j.places {
+		there := pl.Record().Releases[v]
+		for p, pkg := range release.Packages {
+			if theirs, ok := there.Packages[p]; ok && there.State == mirror.Listed && theirs.Adopted == nil && !theirs.Fits(pkg.Hashes()) {
+				agrees = false
+				j.run.Fail(ctx, mirror.ChangedPackage(j.address, v, p), report.Problem{Provider: j.address, Version: v, Location: pl.target.Location()})
+			}
+		}
+	}
+	return agrees
+}
+
 // Plan compares a want with the targets. Recorded packages that are damaged are
 // planned too, wanted or not, since the index promises that they install.
 func (j *Job) Plan(want Want) Plan {

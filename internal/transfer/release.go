@@ -36,6 +36,9 @@ type Package struct {
 	// Known, if set, is a trusted description of the bytes with that SHA256,
 	// which saves inflating them.
 	Known *mirror.Package
+	// Promised is set when the origin is a mirror that lists the package, which
+	// is damaged if it lacks the zip.
+	Promised bool
 	// Origins are tried in order.
 	Origins []Origin
 }

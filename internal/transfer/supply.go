@@ -87,7 +87,7 @@ func (s *supply) tryOwnCopy(ctx context.Context, l *leg) {
 	was, recorded := l.was.Packages[p]
 	ours := recorded && was.Adopted == nil
 	if ours && was.SHA256 != s.want.SHA256 {
-		s.abandon(ctx, l, mirror.ChangedRelease(s.address, v, fmt.Sprintf("its %s package is not the one that this mirror stored first", p)))
+		s.abandon(ctx, l, mirror.ChangedPackage(s.address, v, p))
 		return
 	}
 	key, local := mirror.PackageKey(s.address, v, p, was)
@@ -145,7 +145,7 @@ func (s *supply) tryOrigins(ctx context.Context) {
 			}
 			return
 		}
-		if report.IsAlarm(err) {
+		if report.IsAlarm(err) || s.want.Promised && errors.Is(err, mirror.ErrNotFound) {
 			about.Severity = report.Alarm
 		}
 		about.Answers = append(about.Answers, report.Answer{Source: origin.Name, Said: err.Error()})
