@@ -46,7 +46,7 @@ func (m *Mirror) aliases(a provider.Address, name string) []string {
 	if m.store.Info().PlusReadsAsSpace && strings.Contains(name, "+") {
 		keys = append(keys, a.URLPath()+"/"+strings.ReplaceAll(name, "+", " "))
 	}
-	if a.URLPath() != a.String() {
+	if a.URLPath() != a.String() && strings.HasSuffix(name, ".json") {
 		keys = append(keys, a.URLPath()+"/"+name)
 	}
 	return append(keys, Key(a, name))

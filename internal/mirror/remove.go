@@ -149,7 +149,7 @@ func (s *sweep) stake(r *Record) error {
 
 // documentKeys returns the derived files of a release that is being deleted.
 func (e *Editor) documentKeys(v provider.Version, release Release) []string {
-	keys := e.m.aliases(e.address, VersionName(v))
+	keys := append(e.registryKeys(v, release), e.m.aliases(e.address, VersionName(v))...)
 	if release.Evidence != nil {
 		keys = append(keys, Key(e.address, e.address.SumsName(v)), Key(e.address, e.address.SignatureName(v)))
 	}

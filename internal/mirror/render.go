@@ -40,7 +40,7 @@ func (e *Editor) stamps() map[provider.Version]stamp {
 // it deletes, which makes a slower writer's swap of an older index fail.
 func (e *Editor) revision(stamps map[provider.Version]stamp) string {
 	s := e.settings
-	text := fmt.Appendln(nil, e.record.Sweeps, s.HasSite(), s.HasRegistry(), s.ArchiveBaseURL)
+	text := fmt.Appendln(nil, e.record.Sweeps, s.HasSite(), s.HasRegistry(), s.ArchiveBaseURL, pagesRevision())
 	for _, v := range slices.SortedFunc(maps.Keys(stamps), provider.NewestFirst) {
 		digest := stamps[v]
 		text = append(append(text, digest[:]...), e.record.Releases[v].State...)
@@ -73,7 +73,7 @@ func (e *Editor) providerFiles(stamps map[provider.Version]stamp) []derivedFile 
 			keys[evidence.KeyFile] = evidence.Armor
 		}
 	}
-	var files []derivedFile
+	files := append(e.registryList(), e.providerPages()...)
 	for name, armor := range keys {
 		files = append(files, fixedFile(Key(e.address, name), evidencePhase, []byte(armor)))
 	}
@@ -87,7 +87,7 @@ func (e *Editor) providerFiles(stamps map[provider.Version]stamp) []derivedFile 
 // releaseFiles returns the derived files of one release.
 func (e *Editor) releaseFiles(v provider.Version) []derivedFile {
 	a, release := e.address, e.record.Releases[v]
-	var files []derivedFile
+	files := e.registryDownloads(v, release)
 	if evidence := release.Evidence; evidence != nil {
 		files = append(files,
 			fixedFile(Key(a, a.SumsName(v)), evidencePhase, []byte(evidence.Sums)),
@@ -134,5 +134,3 @@ func (e *Editor) archiveURL(key string, v provider.Version, p provider.Platform)
 func (e *Editor) ArchiveURL(v provider.Version, p provider.Platform) string {
 	return e.settings.ArchiveBaseURL + EscapePath(ArchiveKey(e.address, v, p))
 }
-
-func rootFiles(*Root, Settings) []derivedFile { return nil }
