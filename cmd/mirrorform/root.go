@@ -72,10 +72,12 @@ Exit codes: 0 done; 1 something asked for could not be had; 2 bad usage or manif
 	_ = root.MarkPersistentFlagFilename("file", "yaml", "yml") // the flag exists
 
 	root.AddCommand(
+		a.initCommand(),
 		a.generateCommand(),
 		a.syncCommand(),
 		a.publishCommand(),
 		a.pruneCommand(),
+		a.lockCommand(),
 	)
 	// An error from before a command's own work starts is one of usage.
 	for _, command := range root.Commands() {
