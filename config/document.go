@@ -16,12 +16,28 @@ import (
 	"github.com/mirrorform/mirrorform/internal/report"
 )
 
-// maxExpanded bounds a manifest's size with every alias written out.
-const maxExpanded = 2 * MaxSize
+const (
+	// maxExpanded bounds a manifest's size with every alias written out.
+	maxExpanded = 2 * MaxSize
+	// maxValues bounds the parser's memory: "a," is two bytes in a file and some
+	// hundreds once parsed. Each value follows one of valueMarks.
+	maxValues  = 500_000
+	valueMarks = ",:-?[{"
+)
 
 // document parses the YAML, and returns nil if it cannot be read as one document.
 func (l *loader) document(data []byte) *yaml.Node {
 	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data) // what it cannot decode, it replaces
+	// Text copied from a web page has no-break spaces, which nobody can see.
+	data = bytes.ReplaceAll(data, []byte("\u00a0"), []byte(" "))
+	values := 0
+	for _, mark := range []byte(valueMarks) {
+		values += bytes.Count(data, []byte{mark})
+	}
+	if values > maxValues {
+		l.mistake(&yaml.Node{Line: 1}, "split it into several manifests", "the manifest is larger than the limit of 500,000 values")
+		return nil
+	}
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	var root *yaml.Node
 	for {
@@ -83,7 +99,7 @@ var slips = []struct {
 	remedy  string
 }{
 	{regexp.MustCompile(`^ *\t`), "indent with spaces: YAML allows no tabs there"},
-	{regexp.MustCompile(`^[\s-]*\x{A0}`), "indent with plain spaces: this line has a no-break space"},
+	{regexp.MustCompile("^```"), "remove the Markdown code fence from the first and last lines"},
 	{regexp.MustCompile(`^[^#"']*(: |- |\[|,) *(>=? *\d|!=)`), `put the constraint in quotes, as in ">= 1.0"`},
 	{regexp.MustCompile(`^[^#"']*(: |- |\[|,) *\*[/*.]`), `put the pattern in quotes, as in "*/*/*"`},
 	{regexp.MustCompile(`^[^#']*"[^"]*\\`), "write paths with / or put them in single quotes"},

@@ -163,6 +163,7 @@ func TestSavedAndTypedForms(t *testing.T) {
 		"UTF-16 LE":        utf16(unicode.LittleEndian),
 		"UTF-16 BE":        utf16(unicode.BigEndian),
 		"CRLF":             replace("\n", "\r\n"),
+		"no-break spaces":  replace(": ", ":\u00a0", "  ", "\u00a0 "),
 		"document marks":   "---\n" + full + "---\n",
 		"capital keys":     replace("providers:", "Providers:", "source:", "SOURCE:", "allow_unsigned", "Allow-Unsigned"),
 		"capital values":   replace("hashicorp/aws", "HashiCorp/AWS", "linux_amd64", "Linux_AMD64", ": all", ": ALL", "s3:", "S3:", "mirror.example", "Mirror.Example"),
@@ -258,6 +259,7 @@ func TestLimitsAreRefusedCheaply(t *testing.T) {
 	}
 	for name, text := range map[string]string{
 		"aliases": bomb + "platforms: *a79\n", "merges": merges + "providers: *a79\n", "cycle": "providers: &p {<<: *p}\n", "size": "",
+		"values": "platforms: [" + strings.Repeat("a,", 1<<20) + "]",
 	} {
 		path := testenv.WriteFile(t, filepath.Join(t.TempDir(), "mirror.yaml"), text)
 		if name == "size" {

@@ -36,6 +36,7 @@ func (m mistake) manifest() string {
 
 var mistakes = []mistake{
 	{"=", 1, "empty", false},
+	{"=```yaml\nplatforms: all\n```\n", 1, "code fence", false},
 	{"=- a\n", 1, "must be a mapping", false},
 	{"=providers: [example.com/a/b]\n", 1, "no platforms", false},
 	{"=platforms: all\n", 1, "nothing to mirror", false},

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/mirrorform/mirrorform/hashing"
 	"github.com/mirrorform/mirrorform/internal/mirror"
@@ -25,6 +26,7 @@ type catalog struct {
 	records  parallel.Memo[provider.Address, *mirror.Record]
 	listed   parallel.Memo[provider.Address, []provider.Version]
 	offers   parallel.Memo[releaseID, *offer]
+	isEmpty  func() bool
 
 	scratch *spool.Area
 	// fetching holds a token for each zip being hashed.
@@ -36,9 +38,13 @@ type releaseID struct {
 	version provider.Version
 }
 
-func newCatalog(m transfer.Reader, options Options, problems *report.Collector) *catalog {
+func newCatalog(ctx context.Context, m transfer.Reader, options Options, problems *report.Collector) *catalog {
 	return &catalog{
 		Options: options, mirror: m, problems: problems,
+		isEmpty: sync.OnceValue(func() bool {
+			providers, err := m.Providers(ctx)
+			return err == nil && len(providers) == 0
+		}),
 		scratch: spool.Temporary(transfer.DefaultScratch), fetching: make(chan struct{}, 2*runtime.GOMAXPROCS(0)),
 	}
 }
@@ -77,6 +83,10 @@ func (c *catalog) versions(ctx context.Context, a provider.Address) ([]provider.
 		if err != nil {
 			return nil, c.note(releaseID{address: a}, err)
 		}
+		if len(record.Releases) == 0 && c.isEmpty() {
+			return nil, c.note(releaseID{}, report.Errorf(report.Failure, "check --mirror, which names the folder above HOST/NAMESPACE/TYPE",
+				"there is no mirror here, or it is empty"))
+		}
 		return record.Versions(mirror.Listed), nil
 	})
 }
@@ -101,6 +111,7 @@ func (c *catalog) offer(ctx context.Context, a provider.Address, v provider.Vers
 			return nil, c.note(id, err)
 		}
 		release := record.Releases[v]
+		adopted := slices.ContainsFunc(release.Platforms(), func(p provider.Platform) bool { return release.Packages[p].Adopted != nil })
 		if c.Verify {
 			if release, err = c.recompute(ctx, id, release); err != nil {
 				return nil, err
@@ -110,7 +121,7 @@ func (c *catalog) offer(ctx context.Context, a provider.Address, v provider.Vers
 		if len(o.hashes) == 0 {
 			return nil, c.note(id, report.Errorf(report.Failure, useVerify, "the mirror lists no hash for it"))
 		}
-		for _, gap := range c.gaps(id, o) {
+		for _, gap := range c.gaps(id, o, adopted) {
 			_ = c.note(id, gap) // the hashes that are there are still worth locking
 		}
 		return o, nil
@@ -136,7 +147,7 @@ func (c *catalog) newOffer(release mirror.Release) *offer {
 }
 
 // gaps says what keeps an offer from making a complete block.
-func (c *catalog) gaps(id releaseID, o *offer) (gaps []error) {
+func (c *catalog) gaps(id releaseID, o *offer, adopted bool) (gaps []error) {
 	var unbuilt, absent, unhashed []provider.Platform
 	for _, p := range provider.Platforms(c.Platforms, o.release.Platforms()) {
 		switch _, mirrored := o.release.Packages[p]; {
@@ -157,10 +168,9 @@ func (c *catalog) gaps(id releaseID, o *offer) (gaps []error) {
 	add(unbuilt, report.Warning, "choose a version that was", "it was never built for %s")
 	add(absent, report.Failure, "add that to `platforms` in the mirror's manifest, and sync", "not mirrored for %s")
 	add(unhashed, report.Failure, useVerify, "the mirror lists no h1: for %s, so clients there would change or refuse the lock file")
-	if o.release.Evidence == nil {
-		gaps = append(gaps, report.Errorf(report.Warning, "if its registry signs it, `mirrorform sync` into this mirror adds the signed sums",
-			"the mirror has no signed sums for it, so the lock file gets only the hashes of the mirrored packages (%s), on the mirror's word",
-			list(o.release.Platforms())))
+	if o.release.Evidence == nil && adopted {
+		add(o.release.Platforms(), report.Warning, "if its registry signs it, `mirrorform sync` into this mirror adds the signed sums",
+			"another tool mirrored it, with no signed sums: the lock file gets no signed zh:, only the mirror's hashes for %s")
 	}
 	return gaps
 }

@@ -78,7 +78,7 @@ type run struct {
 // stop the others; the error is for faults that leave nothing to do.
 func Run(ctx context.Context, m transfer.Reader, options Options) (*Result, error) {
 	r := &run{Options: options}
-	r.catalog = newCatalog(m, options, &r.problems)
+	r.catalog = newCatalog(ctx, m, options, &r.problems)
 	roots, err := r.finder.Roots(options.Dirs, options.Recursive)
 	if err != nil {
 		return nil, err

@@ -160,6 +160,8 @@ func TestFailedWriteLeavesNothing(t *testing.T) {
 
 func FuzzParse(f *testing.F) {
 	f.Add([]byte(sample))
+	f.Add([]byte("provider \"\xbc/0/0")) // a host that parses, and cannot be displayed
+	f.Add([]byte("provider \"\ufffd/0/0\" {}"))
 	f.Add([]byte(sample[:strings.Index(sample, "\nprovider \"ü")]))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		file, err := parseHCL(Name, data)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
@@ -50,6 +51,9 @@ func client(data []byte) string {
 // faster than an HCL parser. It only guesses at the values: what makes the
 // guess right is that writing them gives the same bytes again.
 func parseCanonical(data []byte) (*File, bool) {
+	if !utf8.Valid(data) {
+		return nil, false
+	}
 	f := &File{Client: client(data)}
 	entry, number := &Entry{}, 0
 	for line := range strings.Lines(string(data)) {
