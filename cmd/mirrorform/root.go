@@ -77,6 +77,7 @@ Exit codes: 0 done; 1 something asked for could not be had; 2 bad usage or manif
 		a.syncCommand(),
 		a.publishCommand(),
 		a.pruneCommand(),
+		a.actionCommand(),
 		a.lockCommand(),
 	)
 	// An error from before a command's own work starts is one of usage.
