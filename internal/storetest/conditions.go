@@ -27,10 +27,7 @@ func testSwap(h *harness) {
 		h.Fatalf("ETags of one state are %q and %q", first, again)
 	}
 	// A state of the same size within the same second must still be told apart.
-	next := "2"
-	if h.subject.SingleWriter {
-		next = "22"
-	}
+	const next = "2"
 	h.store = h.open()
 	h.put(key, next, mirror.Condition{Match: first})
 	h.wantConflict(key, mirror.Condition{Match: first})
@@ -72,7 +69,10 @@ func testRacingSwaps(h *harness) {
 
 // racers share some stores, as goroutines do, and not others, as processes do.
 func (h *harness) racers() []mirror.Store {
-	a, b := h.open(), h.open()
+	a, b := h.store, h.store
+	if !h.subject.SingleWriter {
+		a, b = h.open(), h.open()
+	}
 	return []mirror.Store{h.store, h.store, a, a, b, b}
 }
 

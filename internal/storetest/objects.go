@@ -37,7 +37,10 @@ func testRoundTrip(h *harness) {
 }
 
 func testOddKeys(h *harness) {
-	dirs := []string{"plus+dir", "plus dir", "plus%2Bdir", "bücher.例え", "a&b=c#d", ".well-known"}
+	dirs := []string{"plus+dir", "plus dir", "plus%2Bdir", "bücher.例え", "a&b=c#d"}
+	if !h.subject.HidesDotFiles {
+		dirs = append(dirs, ".well-known")
+	}
 	if runtime.GOOS != "windows" {
 		dirs = append(dirs, "localhost:8443", "what?")
 	}

@@ -26,6 +26,8 @@ type Server struct {
 	Env []string
 	// Dir is the folder that the server keeps its files in, if it has one.
 	Dir string
+	// CertFile holds the certificate of a server that speaks HTTPS.
+	CertFile string
 	// Create makes an empty place with this name, and returns a LOCATION in it.
 	Create func(name string) (string, error)
 	// Close stops the server.

@@ -29,14 +29,16 @@ type Subject struct {
 	Paged bool
 	// CannotList is set if List must fail with mirror.ErrCannotList.
 	CannotList bool
-	// SingleWriter is set if conditions hold only while writes do not overlap.
+	// HidesDotFiles is set if the server lists no name that starts with a dot.
+	HidesDotFiles bool
+	// SingleWriter is set if conditions hold only among the users of one Store.
 	SingleWriter bool
 }
 
 // Run runs the conformance suite, its cases in parallel.
 func Run(t *testing.T, subject Subject) {
 	t.Helper()
-	lists, races := !subject.CannotList, !subject.SingleWriter
+	lists := !subject.CannotList
 	for _, c := range []struct {
 		name    string
 		applies bool
@@ -55,8 +57,8 @@ func Run(t *testing.T, subject Subject) {
 		{"CreateOnly", true, testCreateOnly},
 		{"Swap", true, testSwap},
 		{"SwapMissing", true, testSwapMissing},
-		{"RacingCreates", races, testRacingCreates},
-		{"RacingSwaps", races, testRacingSwaps},
+		{"RacingCreates", true, testRacingCreates},
+		{"RacingSwaps", true, testRacingSwaps},
 		{"List", lists, testList},
 		{"ListPages", subject.Paged, testListPages},
 		{"CannotList", !lists, testCannotList},

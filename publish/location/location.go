@@ -10,13 +10,17 @@ import (
 	"github.com/mirrorform/mirrorform/internal/httpx"
 	"github.com/mirrorform/mirrorform/internal/mirror"
 	"github.com/mirrorform/mirrorform/internal/report"
+	"github.com/mirrorform/mirrorform/publish/azblob"
+	"github.com/mirrorform/mirrorform/publish/dav"
 	"github.com/mirrorform/mirrorform/publish/folder"
 	"github.com/mirrorform/mirrorform/publish/gcs"
 	"github.com/mirrorform/mirrorform/publish/s3"
+	"github.com/mirrorform/mirrorform/publish/sftp"
 	"github.com/mirrorform/mirrorform/publish/web"
 )
 
-const forms = "a location is a folder, s3://BUCKET/PREFIX, gs://BUCKET/PREFIX or a read-only https:// URL"
+const forms = "a location is a folder, s3://BUCKET/PREFIX, gs://BUCKET/PREFIX, azblob://CONTAINER/PREFIX, " +
+	"sftp://USER@HOST/PATH, davs://HOST/PATH or a read-only https:// URL"
 
 // Open returns the store of a target, with no request to it. The store may be an io.Closer.
 func Open(ctx context.Context, target config.Target, client *httpx.Client) (mirror.Store, error) {
@@ -41,6 +45,12 @@ func Open(ctx context.Context, target config.Target, client *httpx.Client) (mirr
 		return opened(s3.Open(ctx, target, client.Roots()))
 	case "gs":
 		return opened(gcs.Open(target, client.Roots()))
+	case "azblob":
+		return opened(azblob.Open(target, client.Roots()))
+	case "sftp":
+		return opened(sftp.Open(target))
+	case "davs":
+		return opened(dav.Open(target, client))
 	}
 	return nil, report.Errorf(report.Mistake, forms, "unknown kind of location %s://", u.Scheme)
 }

@@ -26,11 +26,7 @@ func (s *Store) Put(ctx context.Context, key string, content mirror.Content, whe
 			return err
 		}
 	}
-	when, err := s.guard.Sendable(ctx, s, op, when)
-	if err != nil {
-		return err
-	}
-	return s.put(ctx, key, content, when)
+	return s.guard.Put(ctx, s, s.put, op, content, when)
 }
 
 // isShort spots content that ends early, which the SDK would take for a network fault and retry.
@@ -82,10 +78,10 @@ func signPayload(digest hashing.Digest) func(*middleware.Stack) error {
 // Probe implements mirror.Prober, and also finds out whether the server checks
 // payload hashes. On Amazon S3, which does both, it makes no request.
 func (s *Store) Probe(ctx context.Context) error {
-	return s.guard.Probe(ctx, s, s.put, func(key string) error {
+	return s.guard.Probe(ctx, s, s.put, func(key string, found remote.Support) (remote.Support, error) {
 		wrong := mirror.Bytes([]byte("probe"))
 		wrong.Digest[0]++
 		s.checksDigest.Store(report.IsAlarm(s.put(ctx, key, wrong, mirror.Condition{})))
-		return nil
+		return found, nil
 	})
 }

@@ -4,7 +4,6 @@ package s3
 import (
 	"context"
 	"crypto/x509"
-	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -147,15 +146,11 @@ func (s *Store) Get(ctx context.Context, key string) (*mirror.Object, error) {
 		object.Size = *first.ContentLength
 	}
 	object.Body = remote.Resume(ctx, op, first.Body, func(offset int64) (io.ReadCloser, error) {
-		rest, err := get(aws.String(fmt.Sprintf("bytes=%d-", offset)), first.ETag)
+		rest, err := get(aws.String(remote.RangeFrom(offset)), first.ETag)
 		if err != nil {
 			return nil, err
 		}
-		if aws.ToString(rest.ETag) != string(object.ETag) || offset > 0 && !strings.HasPrefix(aws.ToString(rest.ContentRange), fmt.Sprintf("bytes %d-", offset)) {
-			_ = rest.Body.Close() // nothing was read
-			return nil, op.Fail("run again", "the download was cut, and the server cannot resume it")
-		}
-		return rest.Body, nil
+		return op.Rest(rest.Body, offset, aws.ToString(rest.ContentRange), aws.ToString(first.ETag), aws.ToString(rest.ETag))
 	})
 	return object, nil
 }

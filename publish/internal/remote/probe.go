@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -34,6 +35,7 @@ type Guard struct {
 	SingleWriter bool
 
 	support atomic.Int32
+	keys    KeyLocks
 	mu      sync.Mutex
 	probed  bool
 }
@@ -44,36 +46,59 @@ func (g *Guard) Trust(support Support) {
 	g.probed = true
 }
 
-// Sendable checks by reading whatever part of a condition the server would not
-// enforce, and returns the condition to send.
-func (g *Guard) Sendable(ctx context.Context, store mirror.Store, op Op, when mirror.Condition) (mirror.Condition, error) {
-	support := Support(g.support.Load())
-	if when == (mirror.Condition{}) || support == Full || support == Partial && when.Match == "" {
-		return when, nil
-	}
-	object, err := store.Get(ctx, op.Key)
-	holds := when.Match == ""
-	if err == nil {
-		_ = object.Body.Close() // nothing was read
-		holds = !when.Absent && object.ETag == when.Match
-	} else if !errors.Is(err, mirror.ErrNotFound) {
-		return when, err
-	}
-	if !holds {
-		return when, op.Wrap(mirror.ErrConflict)
-	}
-	if support == None {
-		return mirror.Condition{}, nil
-	}
-	return when, nil
-}
-
 // RawPut writes with exactly the condition given, bypassing the Guard.
 type RawPut func(ctx context.Context, key string, content mirror.Content, when mirror.Condition) error
 
+// Put writes through put, and checks by reading whatever part of the condition
+// the server would not enforce.
+func (g *Guard) Put(ctx context.Context, store mirror.Store, put RawPut, op Op, content mirror.Content, when mirror.Condition) error {
+	support := Support(g.support.Load())
+	if support == None { // a single writer still has many goroutines
+		defer g.keys.Lock(op.Key)()
+	}
+	if support == None || support == Partial && when.Match != "" {
+		if err := holds(ctx, store, op, when); err != nil {
+			return err
+		}
+	}
+	if support == None {
+		when = mirror.Condition{}
+	}
+	return put(ctx, op.Key, content, when)
+}
+
+func holds(ctx context.Context, store mirror.Store, op Op, when mirror.Condition) error {
+	if when == (mirror.Condition{}) {
+		return nil
+	}
+	object, err := store.Get(ctx, op.Key)
+	ok := when.Match == ""
+	if err == nil {
+		_ = object.Body.Close() // nothing was read
+		ok = !when.Absent && object.ETag == when.Match
+	} else if !errors.Is(err, mirror.ErrNotFound) {
+		return err
+	}
+	if !ok {
+		return op.Wrap(mirror.ErrConflict)
+	}
+	return nil
+}
+
+// KeyLocks lets one goroutine at a time write each key. The zero value is ready.
+type KeyLocks struct{ locks sync.Map }
+
+// Lock waits for a key.
+func (k *KeyLocks) Lock(key string) (unlock func()) {
+	lock, _ := k.locks.LoadOrStore(key, new(sync.Mutex))
+	lock.(*sync.Mutex).Lock()
+	return lock.(*sync.Mutex).Unlock
+}
+
 // Probe implements mirror.Prober with one scratch object. Once it has accepted
-// the server it does nothing. Further, which may be nil, can make more tests on that object.
-func (g *Guard) Probe(ctx context.Context, store mirror.Store, put RawPut, further func(key string) error) error {
+// the server it does nothing. Further makes a store's own tests on that object,
+// and returns the support that is left.
+func (g *Guard) Probe(ctx context.Context, store mirror.Store, put RawPut, further func(key string, found Support) (Support, error)) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.probed {
@@ -89,11 +114,11 @@ func (g *Guard) Probe(ctx context.Context, store mirror.Store, put RawPut, furth
 	if errors.Is(err, ErrUnsupported) {
 		support, err = None, nil
 	}
+	if err == nil {
+		support, err = further(key, support)
+	}
 	if err == nil && support == None && !g.SingleWriter {
 		err = NeedsSingleWriter(store, "this server does not enforce conditional writes")
-	}
-	if err == nil && further != nil {
-		err = further(key)
 	}
 	if err == nil {
 		g.Trust(support)
@@ -113,13 +138,13 @@ func NeedsSingleWriter(store mirror.Store, cause string) error {
 func measure(ctx context.Context, store mirror.Store, put RawPut, key string) (Support, error) {
 	const stale = `"00000000000000000000000000000000"`
 	var err error
-	text := "probe"
+	text := []byte("probe 0") // of one size, to expose an ETag made of size and time in seconds
 	accepts := func(when mirror.Condition) bool {
 		if err != nil {
 			return false
 		}
-		text += "." // a new size, for servers whose ETag is a size and a time in seconds
-		putErr := put(ctx, key, mirror.Bytes([]byte(text)), when)
+		text[len(text)-1]++
+		putErr := put(ctx, key, mirror.Bytes(bytes.Clone(text)), when)
 		if !errors.Is(putErr, mirror.ErrConflict) {
 			err = putErr
 		}
@@ -130,7 +155,7 @@ func measure(ctx context.Context, store mirror.Store, put RawPut, key string) (S
 		support = Full
 		accepts(mirror.Condition{Absent: true}) // a conflict here is a lost reply; Get shows the rest
 	}
-	if accepts(mirror.Condition{Absent: true}) || accepts(mirror.Condition{Match: stale}) || err != nil {
+	if accepts(mirror.Condition{Absent: true}) || err != nil {
 		return None, err
 	}
 	object, err := store.Get(ctx, key)
@@ -140,8 +165,8 @@ func measure(ctx context.Context, store mirror.Store, put RawPut, key string) (S
 		return None, err
 	}
 	_ = object.Body.Close() // nothing was read
-	if object.ETag == "" || !accepts(mirror.Condition{Match: object.ETag}) {
+	if swap := (mirror.Condition{Match: object.ETag}); object.ETag == "" || !accepts(swap) || accepts(swap) {
 		return None, err
 	}
-	return support, nil
+	return support, err
 }

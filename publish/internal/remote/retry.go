@@ -2,9 +2,10 @@ package remote
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"io"
 	"math/rand/v2"
+	"strings"
 	"time"
 )
 
@@ -47,12 +48,12 @@ func Retry(ctx context.Context, passing func(error) bool, try func() error) erro
 func Resume(ctx context.Context, op Op, body io.ReadCloser, reopen func(offset int64) (io.ReadCloser, error)) io.ReadCloser {
 	r := &resumer{body: body}
 	r.recover = func(cause error) error {
+		_ = r.body.Close() // it has failed already
 		if r.failures++; r.failures == Attempts || Sleep(ctx, Pause(r.failures)) != nil {
 			return op.Unreachable(ctx, cause)
 		}
 		rest, err := reopen(r.offset)
 		if err == nil {
-			_ = r.body.Close() // it has failed already
 			r.body = rest
 		}
 		return err
@@ -60,26 +61,40 @@ func Resume(ctx context.Context, op Op, body io.ReadCloser, reopen func(offset i
 	return r
 }
 
+// RangeFrom is the Range header that asks for the rest of an object.
+func RangeFrom(offset int64) string { return fmt.Sprintf("bytes=%d-", offset) }
+
+// Rest returns the body of the reply to RangeFrom(offset), if it is that part of the same object.
+func (o Op) Rest(body io.ReadCloser, offset int64, contentRange, oldETag, newETag string) (io.ReadCloser, error) {
+	if oldETag != "" && oldETag == newETag && (offset == 0 || strings.HasPrefix(contentRange, fmt.Sprintf("bytes %d-", offset))) {
+		return body, nil
+	}
+	_ = body.Close() // nothing was read
+	return nil, o.Fail("run again", "the download was cut, and the server cannot resume it")
+}
+
 type resumer struct {
 	body     io.ReadCloser
 	recover  func(cause error) error
 	offset   int64
 	failures int // since the last byte
+	err      error
 }
 
 func (r *resumer) Read(p []byte) (int, error) {
-	for {
+	for r.err == nil {
 		n, err := r.body.Read(p)
 		if n > 0 {
 			r.offset, r.failures = r.offset+int64(n), 0
 		}
-		if err == nil || errors.Is(err, io.EOF) {
+		if err == nil || err == io.EOF { //nolint:errorlint // a wrapped EOF is the connection's
 			return n, err
 		}
-		if err := r.recover(err); err != nil || n > 0 {
-			return n, err
+		if r.err = r.recover(err); n > 0 {
+			return n, nil
 		}
 	}
+	return 0, r.err
 }
 
 func (r *resumer) Close() error { return r.body.Close() }

@@ -141,7 +141,7 @@ func (o Op) Unreachable(ctx context.Context, err error) error {
 		return o.Wrap(ctx.Err())
 	}
 	if untrusted(err) {
-		return o.Fail("name the server's certificate authority in the manifest's ca_file, or in SSL_CERT_FILE", "%v", err)
+		return o.Fail("for a private certificate authority, give its certificate with --ca-file", "%v", err)
 	}
 	return o.Fail("check the address, the network and any proxy, then run again", "%v", err)
 }
