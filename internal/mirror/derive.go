@@ -20,6 +20,8 @@ type derivedFile struct {
 	costly bool
 	// yields reports whether the file found in its place is somebody else's and stays.
 	yields func(existing []byte) bool
+	// onlyReplaces is set for a file that is never created.
+	onlyReplaces bool
 }
 
 type phase int
@@ -153,7 +155,7 @@ func (m *Mirror) swapAll(ctx context.Context, files []derivedFile, seen map[stri
 	for current := evidencePhase; current <= indexPhase; current++ {
 		due := slices.DeleteFunc(slices.Clone(files), func(f derivedFile) bool {
 			was := seen[f.key]
-			return f.phase != current || was.exists && f.yields != nil && f.yields(was.data)
+			return f.phase != current || was.exists && f.yields != nil && f.yields(was.data) || !was.exists && f.onlyReplaces
 		})
 		err := parallel.Each(requests, due, func(f derivedFile) error { return m.swap(ctx, f.key, seen[f.key], f.render()) })
 		if err != nil {

@@ -14,8 +14,7 @@ const (
 	RecordName = "mirrorform.json"
 	IndexName  = "index.json"
 	// WorkDir is the folder at the root where a store keeps locks and staged files.
-	WorkDir  = ".mirrorform"
-	pageName = "index.html"
+	WorkDir = ".mirrorform"
 )
 
 // MaxDocumentSize is the limit on any JSON document.

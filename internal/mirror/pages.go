@@ -1,12 +1,79 @@
 package mirror
 
-// pagesRevision is part of every provider's revision. It changes with the pages'
-// templates, so that stored pages are made again.
-func pagesRevision() string { return "" }
+import (
+	"fmt"
+	"strings"
 
-// providerPages returns the provider's page.
-func (e *Editor) providerPages() []derivedFile { return nil }
+	"github.com/mirrorform/mirrorform/internal/pageshost"
+	"github.com/mirrorform/mirrorform/internal/provider"
+	"github.com/mirrorform/mirrorform/internal/site"
+)
+
+// pagesRevision is part of every provider's revision. It changes with the pages'
+// layout, so that stored pages are made again.
+func pagesRevision() string { return site.Revision }
+
+// page is a page of the site. With the site off, one that we wrote earlier is
+// blanked, since it would go on showing versions that are gone.
+func page(key string, settings Settings, render func() []byte) derivedFile {
+	file := derivedFile{key: key, phase: listPhase, costly: true, yields: site.IsForeign, render: render}
+	if !settings.HasSite() {
+		file.onlyReplaces = true
+		file.render = func() []byte { return site.Notice("Provider mirror", "This mirror has no pages to browse.") }
+	}
+	return file
+}
+
+// providerPages returns the provider's page. It shows only what the revision covers.
+func (e *Editor) providerPages() []derivedFile {
+	key, record := Key(e.address, site.PageName), e.record
+	if _, exists, known := e.listed(key); known && !exists && !e.settings.HasSite() {
+		return nil
+	}
+	return []derivedFile{page(key, e.settings, func() []byte {
+		view := site.Provider{Address: e.address, ArchiveBaseURL: e.settings.ArchiveBaseURL}
+		for _, v := range record.Versions(Listed) {
+			view.Releases = append(view.Releases, record.Releases[v].view(v))
+		}
+		return view.Render()
+	})}
+}
+
+func (r Release) view(v provider.Version) site.Release {
+	view := site.Release{Version: v, AddedAt: r.AddedAt, Packages: make([]site.Package, 0, len(r.Packages))}
+	if e := r.Evidence; e != nil {
+		view.Signature = &site.Signature{Signer: e.Signer, Name: e.SignerName, KeyFile: e.KeyFile, At: e.SignedAt}
+	}
+	for _, p := range r.Platforms() {
+		pkg := r.Packages[p]
+		shown := site.Package{Platform: p, Trust: site.Unsigned, Size: pkg.Size, Hashes: pkg.Hashes()}
+		if pkg.Adopted != nil {
+			shown.Trust, shown.AdoptedURL = site.Adopted, pkg.Adopted.URL
+		} else if pkg.Signed {
+			shown.Trust = site.Signed
+		}
+		view.Packages = append(view.Packages, shown)
+	}
+	return view
+}
 
 // rootFiles returns the derived files at the root. They are rendered only after
 // root has been read.
-func rootFiles(_ *Root, _ Settings) []derivedFile { return nil }
+func rootFiles(root *Root, settings Settings) []derivedFile {
+	files := []derivedFile{page(site.PageName, settings, func() []byte {
+		return site.Home{Providers: root.Providers, ClientConfig: clientConfig(root.Providers)}.Render()
+	})}
+	for _, f := range pageshost.Named(settings.PagesHost).Files {
+		files = append(files, derivedFile{key: f.Name, phase: listPhase, yields: f.IsForeign, render: f.Render})
+	}
+	return files
+}
+
+func clientConfig(providers []provider.Address) string {
+	var list strings.Builder
+	for _, a := range providers {
+		fmt.Fprintf(&list, "      %q,\n", a)
+	}
+	return fmt.Sprintf("provider_installation {\n  network_mirror {\n    url = %q\n    include = [\n%s    ]\n  }\n  direct {\n    exclude = [\n%[2]s    ]\n  }\n}\n",
+		site.PlaceholderURL, &list)
+}

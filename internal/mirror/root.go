@@ -221,7 +221,7 @@ func (m *Mirror) deriveRoot(ctx context.Context, settings Settings) error {
 	files := rootFiles(&root, settings)
 	seen := map[string]snapshot{}
 	err := m.peekAll(ctx, files, seen)
-	if err != nil || len(files) == 0 {
+	if err != nil {
 		return err
 	}
 	if root, _, err = m.readRoot(ctx); err != nil || root.Format == 0 {
