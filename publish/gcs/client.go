@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 
+	"cloud.google.com/go/auth"
 	"cloud.google.com/go/auth/credentials"
 	"cloud.google.com/go/auth/httptransport"
 	"cloud.google.com/go/storage"
@@ -21,14 +22,7 @@ func connect(bucket string, roots *x509.CertPool) (*storage.BucketHandle, error)
 	httpClient := &http.Client{Transport: remote.NewTransport(roots)}
 	options := []option.ClientOption{storage.WithJSONReads(), storage.WithDisabledClientMetrics()}
 	if os.Getenv("STORAGE_EMULATOR_HOST") == "" {
-		found, err := credentials.DetectDefault(&credentials.DetectOptions{
-			Scopes: []string{storage.ScopeReadWrite, "https://www.googleapis.com/auth/cloud-platform"},
-			Client: httpClient,
-		})
-		if err != nil {
-			return nil, err
-		}
-		httpClient, err = httptransport.NewClient(&httptransport.Options{Credentials: found, BaseRoundTripper: httpClient.Transport, DisableTelemetry: true})
+		found, err := authorize(httpClient)
 		if err != nil {
 			return nil, err
 		}
@@ -42,6 +36,23 @@ func connect(bucket string, roots *x509.CertPool) (*storage.BucketHandle, error)
 	client.SetRetry(storage.WithPolicy(storage.RetryAlways), storage.WithMaxAttempts(remote.Attempts), storage.WithErrorFunc(passing),
 		storage.WithBackoff(gax.Backoff{Initial: 2 * remote.FirstPause, Max: remote.MaxPause, Multiplier: 2}))
 	return client.Bucket(bucket), nil
+}
+
+// authorize finds the default credentials, and has client send them and renew them as they lapse.
+func authorize(client *http.Client) (*auth.Credentials, error) {
+	found, err := credentials.DetectDefault(&credentials.DetectOptions{
+		Scopes: []string{storage.ScopeReadWrite, "https://www.googleapis.com/auth/cloud-platform"},
+		Client: &http.Client{Transport: client.Transport},
+	})
+	if err != nil {
+		return nil, err
+	}
+	authorized, err := httptransport.NewClient(&httptransport.Options{Credentials: found, BaseRoundTripper: client.Transport, DisableTelemetry: true})
+	if err != nil {
+		return nil, err
+	}
+	client.Transport = authorized.Transport
+	return found, nil
 }
 
 // passing covers 5xx, lost and silent connections, and the 429 that a second

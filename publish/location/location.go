@@ -27,7 +27,7 @@ func Open(ctx context.Context, target config.Target, client *httpx.Client) (mirr
 	if target.URL == "" {
 		return nil, report.Errorf(report.Mistake, forms, "the location is empty")
 	}
-	if !strings.Contains(target.URL, "://") {
+	if !strings.Contains(target.URL, "://") && !config.StartsLikeURL(target.URL) {
 		return folder.Open(target.URL), nil
 	}
 	// The text is not quoted in errors, as it may hold a password.

@@ -22,29 +22,28 @@ func Dial(ctx context.Context, network, address string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &watchedConn{conn, Silence}, nil
+	return watchedConn{conn}, nil
 }
 
 // watchedConn moves both deadlines at each read and write, since net/http is
 // already waiting for the reply throughout a long upload.
 type watchedConn struct {
 	net.Conn
-	silence time.Duration
 }
 
-func (c *watchedConn) Read(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(c.silence)) // fails only where Read does
+func (c watchedConn) Read(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(Silence)) // fails only where Read does
 	return c.Conn.Read(p)
 }
 
-func (c *watchedConn) Write(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(c.silence)) // fails only where Write does
+func (c watchedConn) Write(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(Silence)) // fails only where Write does
 	return c.Conn.Write(p)
 }
 
 // ReadFrom is how net/http sends a body, bypassing its write buffer. The
 // default would make a pair of system calls for every 32 KiB.
-func (c *watchedConn) ReadFrom(r io.Reader) (int64, error) { return Copy(c, r) }
+func (c watchedConn) ReadFrom(r io.Reader) (int64, error) { return Copy(c, r) }
 
 var buffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}
 
