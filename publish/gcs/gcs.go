@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"cloud.google.com/go/storage"
 	"google.golang.org/api/iterator"
@@ -28,6 +29,8 @@ type Store struct {
 	connect func() (*storage.BucketHandle, error)
 	// exists is set once the bucket has been seen.
 	exists atomic.Bool
+	// patience is how long a download may deliver nothing.
+	patience time.Duration
 }
 
 // Open opens gs://BUCKET/PREFIX, contacting nothing. Roots, unless nil, are the
@@ -38,7 +41,7 @@ func Open(target config.Target, roots *x509.CertPool) (*Store, error) {
 		return nil, err
 	}
 	once := sync.OnceValues(func() (*storage.BucketHandle, error) { return connect(name, roots) })
-	return &Store{target: target, name: name, root: root, connect: once}, nil
+	return &Store{target: target, name: name, root: root, connect: once, patience: 3 * remote.Silence}, nil
 }
 
 // Info implements mirror.Store.
@@ -60,35 +63,6 @@ func (s *Store) do(ctx context.Context, op remote.Op, run func(*storage.ObjectHa
 	s.exists.Store(true)
 	return nil
 }
-
-// Get implements mirror.Store. It asks for the current generation and then reads
-// that one, because a plain read of a public object may come from Google's cache.
-// An object that another tool stored gzip-encoded reads as clients see it: decoded.
-func (s *Store) Get(ctx context.Context, key string) (*mirror.Object, error) {
-	var object *mirror.Object
-	err := s.do(ctx, remote.Op{Root: s.root, Verb: remote.Read, Key: key}, func(handle *storage.ObjectHandle) error {
-		return remote.Retry(ctx, func(err error) bool { return errors.Is(err, errReplaced) }, func() error {
-			attrs, err := handle.Attrs(ctx)
-			if err != nil {
-				return err
-			}
-			body, err := handle.Generation(attrs.Generation).NewReader(ctx)
-			if errors.Is(err, storage.ErrObjectNotExist) {
-				return errReplaced
-			} else if err != nil {
-				return err
-			}
-			object = &mirror.Object{Body: body, Size: attrs.Size, ETag: mirror.ETag(strconv.FormatInt(attrs.Generation, 10))}
-			if attrs.ContentEncoding == "gzip" {
-				object.Size = -1
-			}
-			return nil
-		})
-	})
-	return object, err
-}
-
-var errReplaced = errors.New("it keeps being replaced while it is read")
 
 // Put implements mirror.Store. One pass checks the SHA-256 and takes the CRC32C
 // that the server checks; a second streams the bytes in a single request.

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/mirrorform/mirrorform/config"
 	"github.com/mirrorform/mirrorform/internal/mirror"
@@ -155,4 +156,31 @@ func TestCredentials(t *testing.T) {
 	if seen, err := send(); seen != "Bearer granted" {
 		t.Errorf("sent %q: %v", seen, err)
 	}
+}
+
+// withMedia serves an object's metadata, and leaves its bytes to media.
+func withMedia(media http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Query().Get("alt") == "media" {
+			media(w, r)
+			return
+		}
+		fmt.Fprint(w, `{"generation": "1", "size": "300000"}`)
+	}
+}
+
+func TestCutDownloadResumes(t *testing.T) {
+	storetest.WantResumed(t, mock(t, config.Target{}, withMedia(storetest.CutsDownloads().ServeHTTP)))
+}
+
+func TestDownloadThatNeverMovesEnds(t *testing.T) {
+	store := mock(t, config.Target{}, withMedia(func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", "300000") }))
+	store.(*Store).patience = 50 * time.Millisecond
+	object, err := store.Get(t.Context(), "a.zip")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer object.Body.Close()
+	_, err = io.ReadAll(object.Body)
+	storetest.WantProblem(t, err, "makes no progress", "run again")
 }

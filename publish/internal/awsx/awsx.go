@@ -29,7 +29,7 @@ func Load(ctx context.Context, target config.Target) (aws.Config, error) {
 		awsconfig.WithDefaultRegion("us-east-1"),
 		awsconfig.WithLogger(logging.Nop{}),
 		// A request must not set out with credentials that lapse on its way.
-		awsconfig.WithCredentialsCacheOptions(func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = time.Minute }))
+		awsconfig.WithCredentialsCacheOptions(func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = max(o.ExpiryWindow, time.Minute) }))
 	if err != nil {
 		return cfg, remote.BadTarget(target, "check AWS_PROFILE, the other AWS_ variables and the files in ~/.aws",
 			"cannot load the AWS configuration: %v", err)
