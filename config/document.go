@@ -27,9 +27,8 @@ const (
 
 // document parses the YAML, and returns nil if it cannot be read as one document.
 func (l *loader) document(data []byte) *yaml.Node {
-	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data) // what it cannot decode, it replaces
 	// Text copied from a web page has no-break spaces, which nobody can see.
-	data = bytes.ReplaceAll(data, []byte("\u00a0"), []byte(" "))
+	data = bytes.ReplaceAll(withoutBOM(data), []byte("\u00a0"), []byte(" "))
 	values := 0
 	for _, mark := range []byte(valueMarks) {
 		values += bytes.Count(data, []byte{mark})
@@ -68,6 +67,12 @@ func (l *loader) document(data []byte) *yaml.Node {
 		return nil
 	}
 	return root
+}
+
+// withoutBOM decodes text that starts with a byte order mark, as PowerShell writes it.
+func withoutBOM(data []byte) []byte {
+	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data) // what it cannot decode, it replaces
+	return data
 }
 
 // sizes remembers the size of each anchored node, so that measuring takes time

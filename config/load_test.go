@@ -213,6 +213,9 @@ func TestKeyFiles(t *testing.T) {
 			t.Errorf("the key is not pinned: %+v", p.Keys)
 		}
 	}
+	armored := strings.ReplaceAll(must(hashing.ParseKeys(public.Bytes()))[0].Armor, "\n", "\r\n")
+	testenv.WriteFile(t, filepath.Join(dir, "keys", "powershell.asc"), must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(armored)))
+	mustParse(t, path, strings.ReplaceAll(manifest, "acme.gpg", "powershell.asc"))
 	_, err := Parse(path, []byte(strings.Replace(manifest, "acme.gpg", "secret.gpg", 1)))
 	if problems := problemsOf(t, err); !strings.Contains(problems[0].Message, "private key") {
 		t.Error(problems)

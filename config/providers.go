@@ -167,7 +167,7 @@ func (l *loader) keyFile(path string) ([]hashing.Key, error) {
 	if err != nil {
 		return nil, err
 	}
-	keys, err := hashing.ParseKeys(data)
+	keys, err := hashing.ParseKeys(withoutBOM(data))
 	if err == nil {
 		l.keyFiles[path] = keys
 	}

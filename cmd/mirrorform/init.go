@@ -32,6 +32,7 @@ becomes its sources. No file is ever replaced.`,
 			if err != nil {
 				return err
 			}
+			draft.Problems = append(draft.Problems, cli.Warnings...)
 			finish(a, draft, draft.Problems, func(p *printer) { p.draft(draft, dryRun) })
 			return nil
 		},

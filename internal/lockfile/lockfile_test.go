@@ -123,6 +123,13 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
+func TestHugeFileIsRefused(t *testing.T) {
+	_, err := Read(testenv.WriteFile(t, filepath.Join(t.TempDir(), Name), strings.Repeat("\n", maxSize+1)))
+	if err == nil || !strings.Contains(err.Error(), "4 MiB") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestWriteIsAtomic(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("Windows has no modes, and replaces no open file")

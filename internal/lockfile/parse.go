@@ -3,6 +3,7 @@ package lockfile
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"os"
 	"regexp"
 	"strings"
@@ -17,14 +18,28 @@ import (
 	"github.com/mirrorform/mirrorform/internal/report"
 )
 
-const remedy = "correct that line, or restore the lock file from version control"
+const (
+	maxSize = 4 << 20
+	remedy  = "correct that line, or restore the lock file from version control"
+)
 
 // Read reads the lock file at path. If there is none, the error is
 // fs.ErrNotExist; for a file that the clients would refuse, see Parse.
 func Read(path string) (*File, error) {
-	data, err := os.ReadFile(path)
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxSize+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > maxSize {
+		return nil, &report.Problem{
+			Severity: report.Mistake, At: report.Position{File: path},
+			Message: "it is larger than the limit of 4 MiB for a lock file", Remedy: "name only lock files",
+		}
 	}
 	return Parse(path, data)
 }

@@ -19,6 +19,8 @@ type module struct {
 	requires []Requirement
 	calls    []call
 	backend  bool
+	// empty means that the client finds no file to read.
+	empty bool
 }
 
 func (f *Finder) module(dir string, client Client) (*module, error) {
@@ -45,7 +47,7 @@ type merger struct {
 
 // merge reads the files at paths, which are in name order, overrides last.
 func (f *Finder) merge(paths []string, client Client) (*module, error) {
-	m := merger{module: module{client: client, declared: map[string]declaration{}}, useIndex: map[[2]string]int{}}
+	m := merger{module: module{client: client, declared: map[string]declaration{}, empty: len(paths) == 0}, useIndex: map[[2]string]int{}}
 	for _, overrides := range []bool{false, true} {
 		for _, path := range paths {
 			if isOverride(filepath.Base(path)) != overrides {

@@ -263,6 +263,13 @@ func TestInstalledModuleMustFitTheCall(t *testing.T) {
 	}
 }
 
+func TestEmptyModuleIsUnseen(t *testing.T) {
+	dir := files{"main.tf": `module "m" { source = "./submodule" }`, "submodule/.git": ""}.write(t, t.TempDir())
+	if got := requirements(t, dir, Terraform); len(got.Unseen) != 1 {
+		t.Errorf("got the warnings %v", got.Unseen)
+	}
+}
+
 func TestHiddenState(t *testing.T) {
 	for name, layout := range map[string]files{
 		"backend":   {"main.tf": "terraform {\n  backend \"s3\" {}\n}"},
@@ -290,6 +297,7 @@ func TestBrokenCode(t *testing.T) {
 		`child.tf:1: module "up" calls`:         {"main.tf": `module "m" { source = "./m" }`, "m/child.tf": `module "up" { source = "../" }`},
 		"main.tf:1: Missing name for resource":  {"main.tf": `resource "a_x" {}`},
 		"x.tftest.hcl:1: Argument or block":     {"main.tf": "", "tests/x.tftest.hcl": "oops"},
+		"no code here that terraform reads":     {"main.tofu": ""},
 		"terragrunt.hcl:1: Argument or block":   {"terragrunt.hcl": "oops"},
 		"main.tf:1: the provider argument must": {"main.tf": `resource "a_x" "r" { provider = f() }`},
 	} {

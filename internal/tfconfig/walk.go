@@ -34,6 +34,9 @@ func (w *walk) rootModule(dir string) error {
 	if err != nil {
 		return err
 	}
+	if m.empty {
+		return mistake(report.Position{File: dir}, "add --client tofu", "there is no code here that %s reads", w.client)
+	}
 	if err := w.visit(m, dir, ""); err != nil {
 		return err
 	}
@@ -99,6 +102,9 @@ func (w *walk) follow(c call, dir, key string) error {
 	m, err := w.finder.module(child, w.client)
 	if err != nil {
 		return err
+	}
+	if m.empty {
+		w.unseen(c.at, "check out its code, as with `git submodule update --init`", "module %q has no code in %s, so its providers cannot be seen", c.name, child)
 	}
 	return w.visit(m, child, key+".")
 }
