@@ -6,7 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mirrorform/mirrorform/config"
 	"github.com/mirrorform/mirrorform/internal/cliconfig"
+	"github.com/mirrorform/mirrorform/internal/provider"
 	"github.com/mirrorform/mirrorform/internal/starter"
 )
 
@@ -38,7 +40,8 @@ becomes its sources. No file is ever replaced.`,
 		},
 	}
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "print the manifest instead of writing it")
-	addPlatformFlag(cmd.Flags(), &options.Platforms, "the platforms to mirror (default: this machine's and linux_amd64); may be repeated")
+	cmd.Flags().Var(listFlag[provider.Platform]{&options.Platforms, "os_arch", config.ParsePlatform}, "platform",
+		"the platforms to mirror (default: this machine's and linux_amd64); may be repeated")
 	addClientFlag(cmd, &options.Client)
 	return cmd
 }
