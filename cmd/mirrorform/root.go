@@ -77,6 +77,8 @@ Exit codes: 0 done; 1 something asked for could not be had; 2 bad usage or manif
 		a.syncCommand(),
 		a.publishCommand(),
 		a.pruneCommand(),
+		a.verifyCommand(),
+		a.unpackCommand(),
 		a.actionCommand(),
 		a.lockCommand(),
 	)

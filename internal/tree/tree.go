@@ -3,6 +3,7 @@
 package tree
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -63,6 +64,8 @@ type Provider struct {
 	Packages []Package
 	// Others are the paths of the other files directly in them.
 	Others []string
+	// Dangling are links in the place of an unpacked package that lead nowhere.
+	Dangling []Package
 }
 
 // Scan reads the folders of one provider.
@@ -98,8 +101,15 @@ func (found *Provider) scanVersion(dir string) error {
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
-		if p, err := provider.ParsePlatform(entry.Name()); err == nil && isDir(path, entry) {
-			found.Packages = append(found.Packages, Package{Version: v, Platform: p, Path: path, Unpacked: true})
+		p, err := provider.ParsePlatform(entry.Name())
+		if err != nil {
+			continue
+		}
+		pkg := Package{Version: v, Platform: p, Path: path, Unpacked: true}
+		if isDir(path, entry) {
+			found.Packages = append(found.Packages, pkg)
+		} else if _, err := os.Stat(path); err != nil {
+			found.Dangling = append(found.Dangling, pkg)
 		}
 	}
 	return err
@@ -122,7 +132,7 @@ func Files(dir string) ([]hashing.File, error) {
 			return fmt.Errorf("%s is not a regular file, which clients cannot hash", name)
 		}
 		if files = append(files, hashing.File{Name: name, Mode: info.Mode().Perm()}); len(files) > hashing.MaxEntries {
-			return fmt.Errorf("it has more files than the limit of 100,000")
+			return errors.New("it has more files than the limit of 100,000")
 		}
 		return nil
 	})
