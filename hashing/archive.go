@@ -161,7 +161,11 @@ func readEntry(entry *zip.File, extract Extractor) (_ Digest, err error) {
 	}
 	body, err := entry.Open()
 	if err == nil {
-		_, err = copyPooled(sink, body)
+		if entry.UncompressedSize64 < pipelineFrom {
+			_, err = copyPooled(sink, body)
+		} else {
+			err = copyPipelined(sink, body)
+		}
 		err = cmp.Or(err, body.Close())
 	}
 	if err != nil && sink.err == nil {
