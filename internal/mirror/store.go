@@ -7,7 +7,9 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 	"strings"
 
 	"github.com/mirrorform/mirrorform/hashing"
@@ -43,6 +45,14 @@ type Store interface {
 	List(ctx context.Context, dir string, depth Depth) ([]Entry, error)
 	// Info describes the store.
 	Info() Info
+}
+
+// CheckKey refuses a key that could lead out of a mirror.
+func CheckKey(key string) error {
+	if key == "." || !fs.ValidPath(key) {
+		return fmt.Errorf("%q cannot be a file of the mirror", key)
+	}
+	return nil
 }
 
 // Info describes a store.

@@ -4,7 +4,6 @@ package web
 import (
 	"context"
 	"fmt"
-	"io/fs"
 	"net/http"
 	"net/url"
 
@@ -33,8 +32,8 @@ func (s *Store) URL(key string) *url.URL { return s.base.JoinPath(mirror.EscapeP
 // for a file that they lack. For the files that only our mirrors have, that
 // counts as not found; otherwise another tool's mirror could not be read there.
 func (s *Store) Get(ctx context.Context, key string) (*mirror.Object, error) {
-	if !fs.ValidPath(key) {
-		return nil, fmt.Errorf("%q cannot be a file of the mirror", key)
+	if err := mirror.CheckKey(key); err != nil {
+		return nil, err
 	}
 	if mirror.IsArchive(key) {
 		return s.stream(ctx, key)
