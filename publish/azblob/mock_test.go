@@ -30,7 +30,7 @@ func TestListFollowsShortPagesAndDropsFolderBlobs(t *testing.T) {
 		"3": `<Blobs><Blob><Name>a/x</Name><Properties><Content-Length>5</Content-Length></Properties></Blob></Blobs><NextMarker/>`,
 	}
 	store := mock(t, func(w http.ResponseWriter, r *http.Request) {
-		fmt.Fprint(w, "<EnumerationResults>", pages[r.URL.Query().Get("marker")], "</EnumerationResults>")
+		_, _ = fmt.Fprint(w, "<EnumerationResults>", pages[r.URL.Query().Get("marker")], "</EnumerationResults>")
 	})
 	for _, depth := range []mirror.Depth{mirror.Children, mirror.Descendants} {
 		if got, err := store.List(t.Context(), "", depth); err != nil || len(got) != 1 || got[0] != (mirror.Entry{Key: "a/x", Size: 5}) {

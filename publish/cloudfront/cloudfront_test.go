@@ -35,11 +35,11 @@ func mock(t *testing.T, refusals ...refusal) *[]request {
 		}
 		if requests = append(requests, got); len(requests) <= len(refusals) {
 			w.WriteHeader(refusals[len(requests)-1].status)
-			fmt.Fprintf(w, "<ErrorResponse><Error><Code>%s</Code></Error></ErrorResponse>", refusals[len(requests)-1].code)
+			_, _ = fmt.Fprintf(w, "<ErrorResponse><Error><Code>%s</Code></Error></ErrorResponse>", refusals[len(requests)-1].code)
 			return
 		}
 		w.WriteHeader(http.StatusCreated)
-		fmt.Fprintf(w, "<Invalidation><Id>I%d</Id></Invalidation>", len(requests))
+		_, _ = fmt.Fprintf(w, "<Invalidation><Id>I%d</Id></Invalidation>", len(requests))
 	}))
 	t.Cleanup(server.Close)
 	(&storetest.Server{Env: storetest.AWSEnv("http://127.0.0.1:1")}).Setenv(t)

@@ -36,7 +36,7 @@ func mock(t *testing.T, target config.Target, handler http.HandlerFunc) mirror.S
 func refusal(status int, reason, message string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		w.WriteHeader(status)
-		fmt.Fprintf(w, `{"error": {"code": %d, "message": %q, "errors": [{"reason": %q}]}}`, status, message, reason)
+		_, _ = fmt.Fprintf(w, `{"error": {"code": %d, "message": %q, "errors": [{"reason": %q}]}}`, status, message, reason)
 	}
 }
 
@@ -48,7 +48,7 @@ func TestUploadIsRetriedWholeWithItsChecksum(t *testing.T) {
 			refusal(429, "rateLimitExceeded", "one write a second")(w, r)
 			return
 		}
-		fmt.Fprint(w, `{"crc32c": "4waSgw=="}`)
+		_, _ = fmt.Fprint(w, `{"crc32c": "4waSgw=="}`)
 	})
 	content := mirror.Bytes([]byte("123456789")) // whose CRC32C is the standard's check value, E3069283
 	if err := errors.Join(store.Put(t.Context(), "a.zip", content, mirror.Condition{Match: "7"}), store.Put(t.Context(), "a.json", content, mirror.Condition{})); err != nil {
@@ -77,9 +77,9 @@ func TestReadNamesTheGenerationAndSurvivesItsReplacement(t *testing.T) {
 		switch query := r.URL.Query(); {
 		case query.Get("alt") != "media":
 			generation++
-			fmt.Fprintf(w, `{"generation": "%d", "size": "3"}`, generation)
+			_, _ = fmt.Fprintf(w, `{"generation": "%d", "size": "3"}`, generation)
 		case query.Get("generation") == "2":
-			fmt.Fprint(w, "new")
+			_, _ = fmt.Fprint(w, "new")
 		default:
 			refusal(404, "notFound", "No such object")(w, r)
 		}
@@ -123,7 +123,7 @@ func TestCredentials(t *testing.T) {
 		case r.URL.Path == "/bucket":
 			w.Header().Set("Seen", r.Header.Get("Authorization"))
 		case granted:
-			fmt.Fprint(w, `{"access_token": "granted", "token_type": "Bearer", "expires_in": 3600}`)
+			_, _ = fmt.Fprint(w, `{"access_token": "granted", "token_type": "Bearer", "expires_in": 3600}`)
 		default:
 			http.Error(w, `{"error": "invalid_grant"}`, http.StatusBadRequest)
 		}
@@ -165,7 +165,7 @@ func withMedia(media http.HandlerFunc) http.HandlerFunc {
 			media(w, r)
 			return
 		}
-		fmt.Fprint(w, `{"generation": "1", "size": "300000"}`)
+		_, _ = fmt.Fprint(w, `{"generation": "1", "size": "300000"}`)
 	}
 }
 

@@ -41,7 +41,7 @@ func mock(t *testing.T, target config.Target, handler http.HandlerFunc, env ...s
 
 func refuse(w http.ResponseWriter, status int, code string) {
 	w.WriteHeader(status)
-	fmt.Fprintf(w, "<Error><Code>%s</Code><Message>no</Message></Error>", code)
+	_, _ = fmt.Fprintf(w, "<Error><Code>%s</Code><Message>no</Message></Error>", code)
 }
 
 func always(status int, code string) http.HandlerFunc {
@@ -151,7 +151,7 @@ func TestNotFoundFromSomethingElseIsNotAbsence(t *testing.T) {
 
 func TestListingThatCannotContinueFails(t *testing.T) {
 	_, err := mock(t, config.Target{}, func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprint(w, "<ListBucketResult><IsTruncated>true</IsTruncated></ListBucketResult>")
+		_, _ = fmt.Fprint(w, "<ListBucketResult><IsTruncated>true</IsTruncated></ListBucketResult>")
 	}).List(t.Context(), "", mirror.Descendants)
 	storetest.WantProblem(t, err, "cut the listing short", "ListObjectsV2")
 }

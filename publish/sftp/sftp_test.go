@@ -98,7 +98,7 @@ func TestSFTPServer(t *testing.T) {
 	t.Run("LostConnections", func(t *testing.T) {
 		store := open(t, server.Location(t))
 		text := storetest.Noise(1, 12<<20)
-		cut := func() { must(store.connect(t.Context())).conn.Close() }
+		cut := func() { _ = must(store.connect(t.Context())).conn.Close() }
 		cut()
 		put(t, store, "a.zip", text)
 		object := must(store.Get(t.Context(), "a.zip"))
