@@ -325,7 +325,7 @@ func FuzzParse(f *testing.F) {
 		}
 		m, err := Parse(path, []byte(text))
 		if err != nil {
-			problemsOf(t, err)
+			_ = problemsOf(t, err)
 			return
 		}
 		if len(m.Sources) == 0 || m.Output == "" || (!m.Platforms.All && len(m.Platforms.List) == 0) || len(m.Providers) == 0 {

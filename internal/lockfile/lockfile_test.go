@@ -110,7 +110,7 @@ func TestRefusals(t *testing.T) {
 		{`  version = "2.0.0"`, ``, 14, `"version" is required`},
 		{`"2.0.0"`, "\"2.0.0\"\n  hashes = []", 16, "empty list"},
 		{`"2.0.0"`, "\"2.0.0\"\n  hash = 1", 16, `Did you mean "hashes"`},
-		{`"zh:0"`, `"zh0"`, 10, "no scheme"},
+		{`"zh:0"`, `"zh0"`, 10, "lacks a scheme"},
 		{`    "h1:a",`, "<<<<<<< HEAD", 9, "merge conflict"},
 	} {
 		// Without the escapes, only the fault keeps the quick reader from the file.

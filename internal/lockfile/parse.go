@@ -207,7 +207,7 @@ func normalised(text string, parsed fmt.Stringer, err error) error {
 
 func parseHash(s string) (hashing.Hash, error) {
 	if strings.Index(s, ":") < 1 {
-		return "", fmt.Errorf("the hash %.80q has no scheme, such as h1: or zh:", s)
+		return "", fmt.Errorf("the hash %.80q lacks a scheme such as \"h1:\"", s)
 	}
 	return hashing.Hash(s), nil
 }
