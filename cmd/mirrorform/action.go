@@ -47,11 +47,11 @@ func (a *app) actionCommand() *cobra.Command {
 
 // runAction fills result with as much as was done before any error.
 func (a *app) runAction(cmd *cobra.Command, result *action.Result) error {
-	inputs, err := action.ParseInputs(os.Getenv("MIRRORFORM_INPUTS"))
+	inputs, err := parseActionInputs(os.Getenv("MIRRORFORM_INPUTS"))
 	if err != nil {
 		return err
 	}
-	flags := pflag.NewFlagSet(inputs.Command(), pflag.ContinueOnError)
+	flags := pflag.NewFlagSet(inputs.command(), pflag.ContinueOnError)
 	flags.String("command", "", "")
 	flags.Bool("cache", true, "") // action.yml has acted on it
 	flags.StringVar(&a.manifestPath, "manifest", "", "")
@@ -59,7 +59,7 @@ func (a *app) runAction(cmd *cobra.Command, result *action.Result) error {
 		flags.AddFlag(cmd.Flag(name))
 	}
 	apply := func() error {
-		if err := inputs.Apply(flags); err != nil {
+		if err := inputs.apply(flags); err != nil {
 			return err
 		}
 		if a.network.Timeout <= 0 || a.network.Connections <= 0 {
@@ -67,13 +67,13 @@ func (a *app) runAction(cmd *cobra.Command, result *action.Result) error {
 		}
 		return nil
 	}
-	switch inputs.Command() {
+	switch inputs.command() {
 	case "sync":
 		return a.syncAction(cmd.Context(), flags, apply, result)
 	case "lock-check":
 		return a.lockAction(cmd.Context(), flags, apply, result)
 	}
-	return mistake("write sync or lock-check", "the input command cannot be %.80q", inputs.Command())
+	return mistake("write sync or lock-check", "the input command cannot be %.80q", inputs.command())
 }
 
 // syncAction adds its inputs to flags, calls apply to have them set, and runs.

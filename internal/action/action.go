@@ -1,5 +1,5 @@
-// Package action speaks a GitHub Actions runner's protocols: inputs, outputs, the
-// job summary and annotations. docs/github-action.md describes what users see.
+// Package action tells a GitHub Actions runner what a run did: outputs, the job
+// summary and annotations. docs/github-action.md describes what users see.
 package action
 
 import (

@@ -125,7 +125,7 @@ func twiceAgainstMinIO(t *testing.T, temp string) {
 		}
 	}
 	zip := null + "/terraform-provider-null_3.2.3_linux_amd64.zip"
-	wantIn(t, first.outputs["changed-paths"], null+"/index.json\n", zip+"\n")
+	wantIn(t, first.outputs["changed-paths"], null+"/index.json\n", zip)
 	if all := readFile(t, first.outputs["changed-paths-file"]); all != first.outputs["changed-paths"]+"\n" {
 		t.Errorf("changed-paths-file holds %q", all)
 	}
