@@ -79,6 +79,10 @@ Exit codes: 0 done; 1 something asked for could not be had; 2 bad usage or manif
 		a.pruneCommand(),
 		a.verifyCommand(),
 		a.unpackCommand(),
+		a.exportCommand(),
+		a.importCommand(),
+		a.serveCommand(),
+		a.clientConfigCommand(),
 		a.actionCommand(),
 		a.lockCommand(),
 	)

@@ -1,0 +1,315 @@
+package bundle
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+
+	"github.com/mirrorform/mirrorform/hashing"
+	"github.com/mirrorform/mirrorform/internal/mirror"
+	"github.com/mirrorform/mirrorform/internal/provider"
+	"github.com/mirrorform/mirrorform/internal/report"
+	"github.com/mirrorform/mirrorform/internal/spool"
+	"github.com/mirrorform/mirrorform/internal/transfer"
+)
+
+// Options configure Export.
+type Options struct {
+	Selection mirror.Selection
+	// Since is what the far side has. Its zips are left out.
+	Since Inventory
+	// Pins, if set, are the only signers accepted.
+	Pins hashing.Pins
+	// DryRun checks signatures, and neither reads a zip nor writes.
+	DryRun bool
+	// Progress may be nil.
+	Progress transfer.Progress
+}
+
+// Result is what Export wrote or, in a dry run, would write.
+type Result struct {
+	DryRun bool `json:"dry_run"`
+	// SHA256 and Size are those of the whole tar. They are zero if there is none.
+	SHA256 hashing.Digest `json:"sha256,omitzero"`
+	Size   int64          `json:"size,omitempty"`
+	// Files are the paths to carry across. Output.Commit gives them.
+	Files    []string  `json:"files"`
+	Versions []Carried `json:"versions"`
+	// LeftOut counts the selected packages that the far side has.
+	LeftOut  int             `json:"left_out"`
+	Problems report.Problems `json:"problems"`
+}
+
+// Carried is a version with zips in the bundle.
+type Carried struct {
+	Provider  provider.Address    `json:"provider"`
+	Version   provider.Version    `json:"version"`
+	Platforms []provider.Platform `json:"platforms"`
+	// Size is that of the zips. A dry run does not know it for another tool's mirror.
+	Size int64 `json:"size"`
+	// Signer is empty unless every package of the version is signed.
+	Signer hashing.Fingerprint `json:"signer,omitempty"`
+}
+
+// Zips up to smallZip are read ahead into memory, and a few that need scratch
+// disk or inflating are fetched ahead. The rest are streamed in their turn.
+const (
+	smallZip    = 1 << 20
+	fetchWeight = window / 4
+)
+
+var errUnsound = errors.New("the mirror is not sound")
+
+// exporter is one run of Export. Only the pipeline's finishing side touches w,
+// result, selected and the records being built.
+type exporter struct {
+	report.Collector
+	from     transfer.Reader
+	options  Options
+	root     mirror.Root
+	steps    *pipeline
+	scratch  *spool.Area
+	w        *writer
+	result   *Result
+	selected Inventory
+}
+
+// Export writes the selected part of a mirror to out. The bytes depend only on
+// the packages and their evidence. A bundle is all that was asked for or nothing:
+// unless the result's problems have exit code 0, out holds no valid bundle.
+func Export(ctx context.Context, from transfer.Reader, out io.Writer, options Options) *Result {
+	x := &exporter{
+		from: from, options: options, steps: newPipeline(), scratch: spool.Temporary(math.MaxInt64), w: newWriter(out),
+		result: &Result{DryRun: options.DryRun, Files: []string{}, Versions: []Carried{}}, selected: Inventory{},
+	}
+	settings, _ := from.Settings(ctx) // Walk and Package report it
+	x.root = mirror.Root{Format: mirror.Format, Settings: portable(settings)}
+	from.Walk(ctx, options.Selection, 1, &x.Collector, func(record *mirror.Record) { x.addProvider(ctx, record) })
+	x.steps.wait()
+
+	if x.Problems().ExitCode() != 0 || ctx.Err() != nil || options.DryRun {
+		x.w.abandon(errUnsound)
+	}
+	x.addEnd()
+	if err := x.w.end(); err == nil {
+		x.result.SHA256, x.result.Size = x.w.digest, x.w.size
+	} else if !errors.Is(err, errUnsound) {
+		x.Add(report.From(fmt.Errorf("writing the bundle: %w", report.DiskFull(err)), report.Problem{}))
+	}
+	x.result.Problems = x.Problems()
+	return x.result
+}
+
+// portable keeps the settings that hold wherever a mirror is, in one spelling.
+func portable(s mirror.Settings) (kept mirror.Settings) {
+	if !s.HasSite() {
+		kept.Site = s.Site
+	}
+	if s.HasRegistry() {
+		kept.RegistryProtocol = s.RegistryProtocol
+	}
+	return kept
+}
+
+func (x *exporter) addEnd() {
+	doc := inventoryDocument{Packages: x.selected, Earlier: Inventory{}}
+	x.options.Since.each(func(a provider.Address, v provider.Version, p provider.Platform, digest hashing.Digest) {
+		if _, selected := x.selected[a][v][p]; !selected {
+			doc.Earlier.add(a, v, p, digest)
+		}
+	})
+	data, err := doc.encode()
+	if err != nil {
+		x.w.abandon(err)
+	}
+	x.w.files(x.root.Files())
+	x.w.file(inventoryName, data)
+}
+
+func (x *exporter) fail(ctx context.Context, err error, about report.Problem) {
+	if err == nil {
+		return
+	}
+	x.w.abandon(errUnsound)
+	if errors.Is(err, mirror.ErrNotFound) {
+		about.Severity = report.Alarm
+	}
+	about.Location = x.from.Location()
+	about.Remedy = fmt.Sprintf("mend the mirror (`mirrorform verify %s` says how), or select around it", about.Location)
+	if ctx.Err() == nil {
+		x.Add(report.From(err, about))
+	}
+}
+
+// section is one provider's part of the bundle.
+type section struct {
+	// record is the provider as the bundle describes it.
+	record  *mirror.Record
+	carried map[provider.Version][]provider.Platform
+}
+
+// addProvider writes a provider's new zips and then, if there were any, its documents.
+func (x *exporter) addProvider(ctx context.Context, source *mirror.Record) {
+	a, versions := source.Provider, source.Versions(mirror.Listed)
+	slices.Reverse(versions)
+	x.root.Providers = append(x.root.Providers, a)
+	s := section{record: mirror.NewRecord(a), carried: map[provider.Version][]provider.Platform{}}
+	news := false
+	for v, release := range source.Releases {
+		s.record.Releases[v] = mirror.Release{
+			State: mirror.Listed, Protocols: release.Protocols, Evidence: release.Evidence, Packages: map[provider.Platform]mirror.Package{},
+		}
+		for p, pkg := range release.Packages {
+			news = news || !x.farSideHas(a, v, p, pkg)
+		}
+	}
+	for _, v := range versions {
+		if news {
+			x.steps.add(1, func() func() {
+				err := x.from.Attest(ctx, source, v, x.options.Pins)
+				return func() { x.fail(ctx, err, report.Problem{Provider: a, Version: v}) }
+			})
+		}
+		for _, p := range source.Releases[v].Platforms() {
+			x.addPackage(ctx, s, v, p, source.Releases[v].Packages[p])
+		}
+	}
+	x.steps.add(fetchWeight, func() func() { return func() { x.finishProvider(ctx, s, versions) } })
+}
+
+func (x *exporter) farSideHas(a provider.Address, v provider.Version, p provider.Platform, pkg mirror.Package) bool {
+	digest, listed := x.options.Since[a][v][p]
+	return listed && digest == pkg.SHA256
+}
+
+func (x *exporter) finishProvider(ctx context.Context, s section, versions []provider.Version) {
+	versions = slices.DeleteFunc(slices.Clone(versions), func(v provider.Version) bool { return s.carried[v] == nil })
+	for _, v := range versions {
+		release := s.record.Releases[v]
+		carried := Carried{Provider: s.record.Provider, Version: v, Platforms: s.carried[v]}
+		for _, p := range carried.Platforms {
+			carried.Size += release.Packages[p].Size
+		}
+		if release.Signed() {
+			carried.Signer = release.Evidence.Signer
+		}
+		x.result.Versions = append(x.result.Versions, carried)
+	}
+	if len(versions) > 0 && !x.options.DryRun && x.w.err == nil {
+		files, err := s.record.Files(x.root.Settings, versions)
+		x.fail(ctx, err, report.Problem{Provider: s.record.Provider})
+		x.w.files(files)
+	}
+}
+
+// zipCopier writes a zip that has been made ready, or just lets go of it.
+type zipCopier func(key string, wanted bool) error
+
+func (x *exporter) addPackage(ctx context.Context, s section, v provider.Version, p provider.Platform, pkg mirror.Package) {
+	a := s.record.Provider
+	weight, ready := int64(1), func() (zipCopier, error) { return func(string, bool) error { return nil }, nil }
+	if !x.options.DryRun && !x.farSideHas(a, v, p, pkg) {
+		origin := x.from.Package(ctx, a, v, p, pkg).Origins[0]
+		ready = func() (zipCopier, error) {
+			return x.stream(ctx, origin, pkg, fmt.Sprint(a.Namespace, "/", a.Type, " ", v, " ", p))
+		}
+		if pkg.Adopted != nil || origin.Open == nil || origin.Refusal != nil {
+			weight, ready = fetchWeight, func() (copyZip zipCopier, err error) {
+				copyZip, pkg, err = x.fetch(ctx, a, v, p, pkg)
+				return copyZip, err
+			}
+		}
+	}
+	x.steps.add(weight, func() func() {
+		copyZip, err := ready()
+		return func() {
+			wanted := !x.farSideHas(a, v, p, pkg)
+			if err == nil {
+				err = copyZip(mirror.ArchiveKey(a, v, p), wanted)
+			}
+			x.fail(ctx, err, report.Problem{Provider: a, Version: v, Platform: p})
+			pkg.Source = ""
+			s.record.Releases[v].Packages[p] = pkg
+			x.selected.add(a, v, p, pkg.SHA256)
+			if wanted {
+				s.carried[v] = append(s.carried[v], p)
+			} else {
+				x.result.LeftOut++
+			}
+		}
+	})
+}
+
+// fetch readies a zip that has to be downloaded, or whose hashes are not known yet.
+func (x *exporter) fetch(ctx context.Context, a provider.Address, v provider.Version, p provider.Platform, pkg mirror.Package) (zipCopier, mirror.Package, error) {
+	blob, pkg, err := x.from.Take(ctx, a, v, p, pkg, transfer.Fetching{Scratch: x.scratch, InPlace: true})
+	return func(key string, wanted bool) error {
+		defer blob.Close()
+		if !wanted {
+			return nil
+		}
+		return x.w.archive(key, spool.Interruptible(ctx, blob.Content.Reader()), pkg)
+	}, pkg, err
+}
+
+// stream readies a recorded zip that the store holds.
+func (x *exporter) stream(ctx context.Context, origin transfer.Origin, pkg mirror.Package, name string) (zipCopier, error) {
+	read := func(use func(io.Reader) error) error {
+		if x.w.stopped() {
+			return nil
+		}
+		object, err := origin.Open(ctx)
+		if err != nil {
+			return err
+		}
+		defer object.Body.Close()
+		if object.Size >= 0 && object.Size != pkg.Size {
+			return checkArchive(pkg.SHA256, object.Size, pkg)
+		}
+		return use(spool.Interruptible(ctx, object.Body))
+	}
+	if pkg.Size > smallZip {
+		return func(key string, _ bool) error {
+			return read(func(body io.Reader) error {
+				return x.metered(name, pkg.Size, body, func(body io.Reader) error { return x.w.archive(key, body, pkg) })
+			})
+		}, nil
+	}
+	data := bytes.NewBuffer(make([]byte, 0, pkg.Size+bytes.MinRead))
+	err := read(func(body io.Reader) error {
+		if _, err := data.ReadFrom(io.LimitReader(body, pkg.Size)); err != nil {
+			return err
+		}
+		return checkArchive(hashing.Sum(data.Bytes()), int64(data.Len()), pkg)
+	})
+	return func(key string, _ bool) error {
+		x.w.file(key, data.Bytes())
+		return nil
+	}, err
+}
+
+// metered shows progress while use reads body.
+func (x *exporter) metered(name string, size int64, body io.Reader, use func(io.Reader) error) error {
+	if x.options.Progress == nil {
+		return use(body)
+	}
+	meter := x.options.Progress.Start(name)
+	meter.SetSize(size)
+	err, source := use(io.TeeReader(body, advancer{meter})), ""
+	if err == nil {
+		source = x.from.Location()
+	}
+	meter.Done(source)
+	return err
+}
+
+type advancer struct{ transfer.Meter }
+
+func (a advancer) Write(p []byte) (int, error) {
+	a.Advance(len(p))
+	return len(p), nil
+}

@@ -1,0 +1,132 @@
+package server
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"sync"
+	"time"
+)
+
+// chunkSize is how much of a file is read, encrypted and sent at a time. A
+// download holds two buffers of this size.
+const chunkSize = 64 << 10
+
+// A batch holds a chunk, the reply's head, and what TLS adds to both.
+var (
+	chunks  = sync.Pool{New: func() any { return new([chunkSize]byte) }}
+	batches = sync.Pool{New: func() any { return new([chunkSize + 8<<10]byte) }}
+)
+
+// conn lies under TLS. It times out on a client that takes nothing, however long
+// one that keeps reading needs; and it can gather TLS records, each of which
+// would otherwise be a system call of its own.
+type conn struct {
+	net.Conn
+	patience time.Duration
+
+	mu sync.Mutex
+	// held is not nil while records are gathered.
+	held []byte
+	err  error
+}
+
+type connKey struct{}
+
+type listener struct {
+	net.Listener
+	patience time.Duration
+}
+
+func (l listener) Accept() (net.Conn, error) {
+	c, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return &conn{Conn: c, patience: l.patience}, nil
+}
+
+func (c *conn) Write(p []byte) (int, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.held != nil {
+		c.held = append(c.held, p...)
+	} else {
+		c.send(p)
+	}
+	if c.err != nil {
+		return 0, c.err
+	}
+	return len(p), nil
+}
+
+func (c *conn) send(p []byte) {
+	for len(p) > 0 && c.err == nil {
+		_ = c.SetWriteDeadline(time.Now().Add(c.patience)) // Write reports a closed connection
+		n, err := c.Conn.Write(p)
+		if p = p[n:]; n == 0 || !errors.Is(err, os.ErrDeadlineExceeded) {
+			c.err = err
+		}
+	}
+}
+
+// batch sends all that write produces in one go.
+func (c *conn) batch(write func() error) error {
+	buffer := batches.Get().(*[chunkSize + 8<<10]byte)
+	defer batches.Put(buffer)
+	c.mu.Lock()
+	c.held = buffer[:0]
+	c.mu.Unlock()
+	err := write()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.send(c.held)
+	c.held = nil
+	return cmp.Or(err, c.err)
+}
+
+// reply notes what is sent, and sends bodies in batches.
+type reply struct {
+	http.ResponseWriter
+	conn   *conn
+	status int
+	bytes  int64
+	err    error
+}
+
+func (w *reply) WriteHeader(status int) {
+	w.status = status
+	w.ResponseWriter.WriteHeader(status)
+}
+
+func (w *reply) Write(p []byte) (int, error) {
+	n, err := w.ResponseWriter.Write(p)
+	w.bytes += int64(n)
+	return n, err
+}
+
+// ReadFrom is what http.ServeContent copies a body with.
+func (w *reply) ReadFrom(body io.Reader) (int64, error) {
+	chunk := chunks.Get().(*[chunkSize]byte)
+	defer chunks.Put(chunk)
+	for w.err == nil {
+		n, readErr := 0, error(nil)
+		for n < chunkSize && readErr == nil {
+			var more int
+			more, readErr = body.Read(chunk[n:])
+			n += more
+		}
+		w.err = w.conn.batch(func() error {
+			_, err := w.Write(chunk[:n])
+			return err
+		})
+		if errors.Is(readErr, io.EOF) {
+			break
+		}
+		w.err = cmp.Or(w.err, readErr)
+	}
+	return w.bytes, w.err
+}
