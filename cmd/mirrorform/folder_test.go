@@ -100,7 +100,7 @@ func (w *world) snapshot(root string) map[string]string {
 		}
 		info, err := entry.Info()
 		if err == nil {
-			files[name] = fmt.Sprint(testregistry.ZipBytes([]byte(w.read(root+"/"+name))).SHA256[:16], " ", info.ModTime().UnixNano())
+			files[name] = fmt.Sprint(testregistry.ZipBytes([]byte(w.read(root + "/" + name))).SHA256[:16], " ", info.ModTime().UnixNano())
 		}
 		return err
 	}))
