@@ -16,8 +16,9 @@ type indexDocument struct {
 	Versions map[string]struct{} `json:"versions"`
 	// Revision is ours, and clients ignore it. It is a digest of all that the
 	// provider's derived files are made from. The index is written last, so an
-	// index with the right revision vouches for the rest.
-	Revision string `json:"mirrorform_revision,omitempty"`
+	// index with the right revision vouches for the rest. The digest is the one
+	// key of an object, for readers that expect the whole file to have that shape.
+	Revision map[string]struct{} `json:"mirrorform_revision,omitempty"`
 }
 
 // versionDocument is VERSION.json of the network mirror protocol.

@@ -54,7 +54,7 @@ func (e *Editor) renderIndex(stamps map[provider.Version]stamp) []byte {
 	if len(stamps) == 0 && e.record.Sweeps == 0 {
 		return nil
 	}
-	doc := indexDocument{Versions: map[string]struct{}{}, Revision: e.revision(stamps)}
+	doc := indexDocument{Versions: map[string]struct{}{}, Revision: map[string]struct{}{e.revision(stamps): {}}}
 	for _, v := range e.record.Versions(Listed) {
 		doc.Versions[v.String()] = struct{}{}
 	}
