@@ -81,7 +81,7 @@ func ClientIndex(data []byte) (versions []provider.Version, derived bool, err er
 		return nil, false, err
 	}
 	versions, _, err = ParseIndex(data)
-	return versions, doc.Revision != "", err
+	return versions, len(doc.Revision) > 0, err
 }
 
 // ClientArchives reads a VERSION.json as strictly as the clients do, who look a
