@@ -38,7 +38,9 @@ type PruneOptions struct {
 	MaxDeletions int
 	// Include, if set, limits the run to some providers.
 	Include func(provider.Address) bool
-	DryRun  bool
+	// Others are mirrors that are not pruned, and may list zips of those that are.
+	Others []*mirror.Mirror
+	DryRun bool
 }
 
 // PruneResult is what a prune did or, in a dry run, would do.
@@ -85,6 +87,8 @@ type pruning struct {
 	report.Collector
 	mu      sync.Mutex
 	removed []Removal
+	// borrowers are the mirrors that may list zips which another holds.
+	borrowers []*mirror.Mirror
 }
 
 // Prune applies retention to each mirror.
@@ -94,7 +98,7 @@ func Prune(ctx context.Context, mirrors []*mirror.Mirror, options PruneOptions) 
 		addresses = slices.DeleteFunc(addresses, func(a provider.Address) bool { return !options.Include(a) })
 	}
 	p := &pruning{}
-	p.eachMirror(ctx, mirrors, func(m *mirror.Mirror) {
+	p.eachMirror(ctx, mirrors, options.Others, options.DryRun, func(m *mirror.Mirror) {
 		plans := parallel.Map(transfer.Providers, addresses, func(a provider.Address) *prunePlan { return p.plan(ctx, m, a, options) })
 		plans = slices.DeleteFunc(plans, func(plan *prunePlan) bool { return plan == nil })
 		taken := 0
@@ -116,14 +120,24 @@ func Prune(ctx context.Context, mirrors []*mirror.Mirror, options PruneOptions) 
 	return p.result(mirrors, options.DryRun)
 }
 
-// eachMirror starts with the mirrors whose zips are elsewhere, so that none lists what another has deleted.
-func (p *pruning) eachMirror(ctx context.Context, mirrors []*mirror.Mirror, work func(*mirror.Mirror)) {
-	for _, holdsArchives := range []bool{false, true} {
+// eachMirror starts with the mirrors whose zips are elsewhere, so that the others
+// know what they must keep for them.
+func (p *pruning) eachMirror(ctx context.Context, mirrors, others []*mirror.Mirror, dryRun bool, work func(*mirror.Mirror)) {
+	p.borrowers = slices.DeleteFunc(slices.Concat(mirrors, others), func(m *mirror.Mirror) bool { return !mayBorrow(ctx, m) })
+	for _, borrows := range []bool{true, false} {
 		for _, m := range mirrors {
-			if settings, err := m.Settings(ctx); err != nil {
-				p.fail(ctx, err, m, provider.Address{})
-			} else if holdsArchives == (settings.ArchiveBaseURL == "") {
+			if borrows != slices.Contains(p.borrowers, m) {
+				continue
+			}
+			_, err := m.Root(ctx)
+			if err == nil {
 				work(m)
+			}
+			if err == nil && !dryRun {
+				err = m.Finish(ctx)
+			}
+			if err != nil {
+				p.fail(ctx, err, m, provider.Address{})
 			}
 		}
 	}
@@ -190,12 +204,15 @@ type Ref struct {
 }
 
 // Forget withdraws versions at once, with their tombstones, so that they may
-// come back with other bytes.
-func Forget(ctx context.Context, mirrors []*mirror.Mirror, refs []Ref, dryRun bool) *PruneResult {
+// come back with other bytes. Others is as in PruneOptions.
+func Forget(ctx context.Context, mirrors []*mirror.Mirror, refs []Ref, dryRun bool, others ...*mirror.Mirror) *PruneResult {
 	p := &pruning{}
-	p.eachMirror(ctx, mirrors, func(m *mirror.Mirror) {
+	p.eachMirror(ctx, mirrors, others, dryRun, func(m *mirror.Mirror) {
 		for _, ref := range refs {
 			e, err := m.Edit(ctx, ref.Address)
+			if err == nil {
+				err = p.checkUnborrowed(ctx, e, ref)
+			}
 			if err != nil {
 				p.fail(ctx, err, m, ref.Address)
 				continue

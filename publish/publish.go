@@ -34,14 +34,9 @@ func Copy(ctx context.Context, from transfer.Reader, options Options) *transfer.
 		}
 	}
 	c := &copier{Run: transfer.Start(ctx, options.Options), from: from, options: options}
-	from.Walk(ctx, options.Selection, transfer.Providers, &c.Collector, func(record *mirror.Record) {
-		job := c.Provider(ctx, record.Provider)
-		if job == nil {
-			return
-		}
-		parallel.Do(transfer.Versions, record.Versions(mirror.Listed), func(v provider.Version) { c.copyVersion(ctx, job, record, v) })
-		job.Settle(ctx)
-	})
+	// A copy knows every size beforehand, so a host that lacks the room gets none of it.
+	c.Rehearse(ctx, func(rehearsal *transfer.Run) { (&copier{Run: rehearsal, from: from, options: options}).copyAll(ctx) })
+	c.copyAll(ctx)
 	return c.Finish(ctx)
 }
 
@@ -49,6 +44,17 @@ type copier struct {
 	*transfer.Run
 	from    transfer.Reader
 	options Options
+}
+
+func (c *copier) copyAll(ctx context.Context) {
+	c.from.Walk(ctx, c.options.Selection, transfer.Providers, &c.Collector, func(record *mirror.Record) {
+		job := c.Provider(ctx, record.Provider)
+		if job == nil {
+			return
+		}
+		parallel.Do(transfer.Versions, record.Versions(mirror.Listed), func(v provider.Version) { c.copyVersion(ctx, job, record, v) })
+		job.Settle(ctx)
+	})
 }
 
 func (c *copier) copyVersion(ctx context.Context, job *transfer.Job, record *mirror.Record, v provider.Version) {

@@ -44,6 +44,11 @@ func (p *pruning) plan(ctx context.Context, m *mirror.Mirror, a provider.Address
 		p.fail(ctx, err, m, a)
 		return nil
 	}
+	borrowed, err := p.borrowed(ctx, e)
+	if err != nil {
+		p.fail(ctx, err, m, a)
+		return nil
+	}
 	record, now := e.Record(), m.Now()
 	plan := &prunePlan{address: a, editor: e, grace: options.Grace}
 	stored := record.Versions(mirror.Listed, mirror.Retired)
@@ -56,17 +61,20 @@ func (p *pruning) plan(ctx context.Context, m *mirror.Mirror, a provider.Address
 			spared[v] = true
 			kept++
 		}
+		spared[v] = spared[v] || borrowed[v].listed
 		// Grace counts from when clients stop seeing a version, which a crash may have put off.
 		fresh := release.State == mirror.Listed || slices.Contains(indexed, v)
 		if fresh {
 			release.RetiredAt = now
 		}
 		deleteAfter := release.RetiredAt.Add(options.Grace)
+		_, needed := borrowed[v]
 		switch {
-		case spared[v] && release.State == mirror.Retired:
+		// A zip that is elsewhere may be gone by now. A sync looks before it revives.
+		case spared[v] && release.State == mirror.Retired && !borrows(release):
 			plan.add(m, v, Relisted, time.Time{})
 		case spared[v]:
-		case !deleteAfter.After(now):
+		case !deleteAfter.After(now) && !needed:
 			plan.add(m, v, Deleted, time.Time{})
 		case fresh:
 			plan.add(m, v, Delisted, deleteAfter)
@@ -81,7 +89,7 @@ func (p *pruning) plan(ctx context.Context, m *mirror.Mirror, a provider.Address
 		plan.add(m, v, Deleted, time.Time{})
 	}
 	plan.sweep = mirror.Sweep{Versions: plan.versions(Deleted), PendingBy: now.Add(-options.Grace)}
-	plan.addLeftovers(ctx, m, stored, options.Selector)
+	plan.addLeftovers(ctx, m, stored, borrowed, options.Selector)
 	if len(plan.removals) == len(plan.versions(Waiting)) && !e.Lags() {
 		plan.editor = nil
 	}
@@ -89,8 +97,8 @@ func (p *pruning) plan(ctx context.Context, m *mirror.Mirror, a provider.Address
 }
 
 // addLeftovers plans to delete zips that a run stored and never listed, unless
-// the next sync would want them.
-func (plan *prunePlan) addLeftovers(ctx context.Context, m *mirror.Mirror, stored []provider.Version, selector Selector) {
+// the next sync would want them or another mirror lists them.
+func (plan *prunePlan) addLeftovers(ctx context.Context, m *mirror.Mirror, stored []provider.Version, borrowed loans, selector Selector) {
 	names := map[provider.Version][]string{}
 	for name, since := range plan.editor.Record().Pending {
 		if v, _, _ := plan.address.ParseArchiveName(name); !since.After(plan.sweep.PendingBy) && !slices.Contains(plan.sweep.Versions, v) {
@@ -104,7 +112,7 @@ func (plan *prunePlan) addLeftovers(ctx context.Context, m *mirror.Mirror, store
 	slices.SortFunc(versions, provider.NewestFirst)
 	wanted, _ := selector.Spared(ctx, plan.address, slices.Compact(versions))
 	for v := range names {
-		if !wanted[v] {
+		if _, needed := borrowed[v]; !wanted[v] && !needed {
 			plan.sweep.Leftovers = append(plan.sweep.Leftovers, names[v]...)
 			plan.removals = append(plan.removals, Removal{Location: m.Location(), Provider: plan.address, Version: v, Step: Cleared, Size: plan.editor.SizeOf(names[v]...)})
 		}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mirrorform/mirrorform/config"
+	"github.com/mirrorform/mirrorform/internal/mirror"
 	"github.com/mirrorform/mirrorform/internal/provider"
 	"github.com/mirrorform/mirrorform/internal/report"
 	"github.com/mirrorform/mirrorform/publish"
@@ -21,6 +23,8 @@ type pruning struct {
 	share        share
 	forget       []string
 	maxDeletions int
+	// others are the manifest's targets that are not pruned, and whose zips are elsewhere.
+	others []*mirror.Mirror
 }
 
 func (a *app) pruneCommand() *cobra.Command {
@@ -59,7 +63,20 @@ func (a *app) openPruned(ctx context.Context, p *pruning, locations []string) er
 	if len(locations) == 0 && len(a.manifest.Publish) == 0 {
 		locations = []string{a.manifest.Output}
 	}
-	return a.openTargets(ctx, &p.writing, locations)
+	if err := a.openTargets(ctx, &p.writing, locations); err != nil || a.manifest == nil {
+		return err
+	}
+	for _, target := range a.manifest.Publish {
+		if target.ArchiveBaseURL == nil || slices.ContainsFunc(p.targets, func(t config.Target) bool { return t.At == target.At && t.URL == target.URL }) {
+			continue
+		}
+		store, err := a.openStore(ctx, target)
+		if err != nil {
+			return err
+		}
+		p.others = append(p.others, mirror.Open(store, mirror.Options{}))
+	}
+	return nil
 }
 
 func (a *app) prune(ctx context.Context, p *pruning, locations []string) (*publish.PruneResult, error) {
@@ -78,7 +95,8 @@ func (a *app) prune(ctx context.Context, p *pruning, locations []string) (*publi
 		return nil, err
 	}
 	return publish.Prune(ctx, p.mirrors, publish.PruneOptions{
-		Selector: upstream, Keep: retention.Keep, Grace: retention.Grace, MaxDeletions: p.maxDeletions, Include: p.share.has, DryRun: p.dryRun,
+		Selector: upstream, Keep: retention.Keep, Grace: retention.Grace, MaxDeletions: p.maxDeletions, Include: p.share.has,
+		Others: p.others, DryRun: p.dryRun,
 	}), nil
 }
 
@@ -97,7 +115,7 @@ func (a *app) forget(ctx context.Context, p *pruning, locations []string) (*publ
 	if err := a.openPruned(ctx, p, locations); err != nil {
 		return nil, err
 	}
-	return publish.Forget(ctx, p.mirrors, refs, p.dryRun), nil
+	return publish.Forget(ctx, p.mirrors, refs, p.dryRun, p.others...), nil
 }
 
 // parseRef reads ADDRESS@VERSION. The host may be left out where the manifest

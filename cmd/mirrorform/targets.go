@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/mirrorform/mirrorform/config"
+	"github.com/mirrorform/mirrorform/internal/live"
 	"github.com/mirrorform/mirrorform/internal/mirror"
 	"github.com/mirrorform/mirrorform/internal/report"
 	"github.com/mirrorform/mirrorform/internal/transfer"
@@ -61,7 +62,8 @@ func (a *app) openTargets(ctx context.Context, w *writing, locations []string) e
 		if slices.ContainsFunc(w.mirrors, func(m *mirror.Mirror) bool { return m.Location() == store.Info().Location }) {
 			return mistake("name each target once", "%s is named twice", store.Info().Location)
 		}
-		w.mirrors = append(w.mirrors, mirror.Open(store, mirror.Options{Settings: a.settingsFor(target), Repair: w.repair}))
+		inManifest := target.At != report.Position{}
+		w.mirrors = append(w.mirrors, mirror.Open(store, mirror.Options{Settings: a.settingsFor(target), SetsHosting: inManifest, Repair: w.repair}))
 	}
 	return nil
 }
@@ -78,6 +80,7 @@ func (a *app) settingsFor(target config.Target) mirror.Settings {
 }
 
 func (a *app) transferOptions(w *writing) transfer.Options {
+	archives := live.ForArchives(a.client, a.cli)
 	return transfer.Options{
 		Targets: w.mirrors, DryRun: w.dryRun, Repair: w.repair, Scratch: int64(w.scratch), Progress: a.progress(),
 		CheckURL: func(ctx context.Context, address string, want int64) error {
@@ -85,8 +88,8 @@ func (a *app) transferOptions(w *writing) transfer.Options {
 			if err != nil {
 				return err
 			}
-			size, err := a.client.Size(ctx, u)
-			if err == nil && size != want {
+			size, err := archives.Size(ctx, u)
+			if err == nil && size != want && size >= 0 && want > 0 {
 				return fmt.Errorf("%s has %d bytes, not %d", address, size, want)
 			}
 			return err

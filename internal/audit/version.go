@@ -83,7 +83,7 @@ func (s *survey) checkRecorded(ctx context.Context, v provider.Version, release 
 			address: s.address, subject: subject{v, p}, link: archive.URL, recorded: &pkg,
 			retired: release.State == mirror.Retired, signed: sound && pkg.Signed, trusted: trusted && pkg.Signed,
 		}
-		if s.HoldsArchives() {
+		if pkg.BaseURL == "" {
 			it.key = mirror.ArchiveKey(s.address, v, p)
 		}
 		s.keepZip(it)

@@ -46,13 +46,18 @@ type Site struct {
 func Open(client *httpx.Client, credentials httpx.Credentials, base *url.URL) *Site {
 	s := &Site{
 		Store: web.Open(client, base), base: base, faults: map[fault]*sighting{}, moved: map[string]*url.URL{},
-		documents: client.WithCredentials(tokensOnly{credentials}), archives: client.WithCredentials(loginsOnly{credentials}),
+		documents: client.WithCredentials(tokensOnly{credentials}), archives: ForArchives(client, credentials),
 	}
 	if !strings.HasSuffix(base.Path, "/") && base.Path != "" {
 		s.note(noSlash, base, "")
 	}
 	s.base = base.ResolveReference(&url.URL{Path: strings.TrimSuffix(base.Path, "/") + "/"})
 	return s
+}
+
+// ForArchives returns a client that asks for zips as the clients do, with no token.
+func ForArchives(client *httpx.Client, credentials httpx.Credentials) *httpx.Client {
+	return client.WithCredentials(loginsOnly{credentials})
 }
 
 type tokensOnly struct{ httpx.Credentials }

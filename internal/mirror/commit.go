@@ -20,7 +20,8 @@ type Addition struct {
 	// Evidence has been verified, or is nil.
 	Evidence  *Evidence
 	Protocols []string
-	// Packages have been verified, and their zips put or found in place.
+	// Packages have been verified, and their zips put or found in place: in
+	// the store, or at the run's archive_base_url.
 	Packages map[provider.Platform]Package
 	// Revive lists the version again if prune has taken it.
 	Revive bool
@@ -84,9 +85,11 @@ func (e *Editor) merged(r *Record, v provider.Version, add Addition) (Release, e
 		if overruled := add.Overrule && was.Adopted != nil; !overruled && !pkg.Fits(release.KnownHashes(p)) {
 			return Release{}, ChangedPackage(e.address, v, p)
 		}
-		if !had || was.Adopted != nil || pkg.Signed && !was.Signed {
-			release.Packages[p] = pkg
+		if had && was.Adopted == nil && (was.Signed || !pkg.Signed) {
+			pkg = was
 		}
+		pkg.BaseURL = e.settings.ArchiveBaseURL
+		release.Packages[p] = pkg
 		delete(release.Tombstones, p)
 	}
 	if release.Evidence == nil || add.Evidence == nil {

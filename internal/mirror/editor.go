@@ -112,7 +112,10 @@ func (e *Editor) Record() *Record { return e.view }
 // Mirror returns the mirror that the provider is in.
 func (e *Editor) Mirror() *Mirror { return e.m }
 
-// HoldsArchives reports whether the zips are in this store, and not at an archive_base_url.
+// Settings returns the settings of this run.
+func (e *Editor) Settings() Settings { return e.settings }
+
+// HoldsArchives reports whether zips belong in this store, and not at an archive_base_url.
 func (e *Editor) HoldsArchives() bool { return e.settings.ArchiveBaseURL == "" }
 
 // reread fetches the record, parsing it only if it changed.

@@ -51,9 +51,6 @@ func (i *Inspection) Outdated(ctx context.Context) bool {
 	return err == nil && string(now.data) != string(i.e.file.data)
 }
 
-// HoldsArchives reports whether the recorded zips belong in this store.
-func (i *Inspection) HoldsArchives() bool { return i.e.HoldsArchives() }
-
 // ProviderFiles returns the derived files that span releases, but for the page,
 // which no client reads and whose form changes with this program.
 func (i *Inspection) ProviderFiles() []Expected { return expected(i.e.providerFiles(i.e.stamps())) }

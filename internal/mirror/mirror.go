@@ -25,6 +25,8 @@ type Options struct {
 	// Settings are stored in the mirror by the first write; those left unset
 	// keep their stored value.
 	Settings Settings
+	// SetsHosting makes an empty ArchiveBaseURL or PagesHost mean none.
+	SetsHosting bool
 	// Repair compares derived files by content instead of by size.
 	Repair bool
 	// Now is the clock; nil means time.Now.

@@ -31,7 +31,7 @@ func (e *Editor) providerPages() []derivedFile {
 		return nil
 	}
 	return []derivedFile{page(key, e.settings, func() []byte {
-		view := site.Provider{Address: e.address, ArchiveBaseURL: e.settings.ArchiveBaseURL}
+		view := site.Provider{Address: e.address}
 		for _, v := range record.Versions(Listed) {
 			view.Releases = append(view.Releases, record.Releases[v].view(v))
 		}
@@ -46,7 +46,7 @@ func (r Release) view(v provider.Version) site.Release {
 	}
 	for _, p := range r.Platforms() {
 		pkg := r.Packages[p]
-		shown := site.Package{Platform: p, Trust: site.Unsigned, Size: pkg.Size, Hashes: pkg.Hashes()}
+		shown := site.Package{Platform: p, Trust: site.Unsigned, Size: pkg.Size, Hashes: pkg.Hashes(), BaseURL: pkg.BaseURL}
 		if pkg.Adopted != nil {
 			shown.Trust, shown.AdoptedURL = site.Adopted, pkg.Adopted.URL
 		} else if pkg.Signed {
@@ -76,4 +76,26 @@ func clientConfig(providers []provider.Address) string {
 	}
 	return fmt.Sprintf("provider_installation {\n  network_mirror {\n    url = %q\n    include = [\n%s    ]\n  }\n  direct {\n    exclude = [\n%[2]s    ]\n  }\n}\n",
 		site.PlaceholderURL, &list)
+}
+
+// Footprint returns the files other than the zip that a package brings into the
+// mirror, each with a size that it is unlikely to pass. That of VERSION.json also
+// covers the version's share of the record and the page.
+func (e *Editor) Footprint(v provider.Version, p provider.Platform, evidence *Evidence) map[string]int64 {
+	const small, large = 1 << 10, 16 << 10
+	a := e.address
+	files := map[string]int64{RecordName: small, Key(a, RecordName): small, Key(a, VersionName(v)): large}
+	for _, f := range rootFiles(nil, e.settings) {
+		files[f.key] = large
+	}
+	files[Key(a, IndexName)], files[Key(a, site.PageName)] = small, large
+	if evidence == nil {
+		return files
+	}
+	files[Key(a, a.SumsName(v))], files[Key(a, a.SignatureName(v))] = int64(len(evidence.Sums)), int64(len(evidence.Signature))
+	files[Key(a, evidence.KeyFile)] = int64(len(evidence.Armor))
+	if e.settings.HasRegistry() {
+		files[Key(a, VersionsName)], files[Key(a, DownloadName(v, p))] = small, small+int64(len(evidence.Armor))
+	}
+	return files
 }

@@ -104,7 +104,7 @@ func (e *Editor) registryDownloads(v provider.Version, release Release) []derive
 			files = append(files, derivedFile{key: key, phase: versionPhase, costly: true, render: func() []byte {
 				doc := registryDownload{
 					Protocols: release.Protocols, registryPlatform: registryPlatform(p),
-					Filename: cmp.Or(pkg.Name, a.ArchiveName(v, p)), SHA256: pkg.SHA256.String(), DownloadURL: e.archiveURL(key, v, p),
+					Filename: cmp.Or(pkg.Name, a.ArchiveName(v, p)), SHA256: pkg.SHA256.String(), DownloadURL: e.archiveURL(key, v, p, pkg),
 					SumsURL: relativeURL(a, key, a.SumsName(v)), SignatureURL: relativeURL(a, key, a.SignatureName(v)),
 				}
 				doc.SigningKeys.Keys = []registryKey{{ID: string(evidence.Signer[max(len(evidence.Signer)-16, 0):]), Armor: evidence.Armor}}

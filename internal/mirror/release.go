@@ -61,6 +61,9 @@ type Package struct {
 	Signed bool       `json:"signed"`
 	Name   string     `json:"name,omitempty"`
 	Source SourceKind `json:"source,omitempty"`
+	// BaseURL is the mirror that holds the zip, if this one does not. It follows
+	// the setting only through a commit, once the zip is known to be there.
+	BaseURL string `json:"archive_base_url,omitempty"`
 	// Adopted is another tool's entry, kept as found. Nothing has checked it,
 	// and every other field is empty.
 	Adopted *Archive `json:"adopted,omitempty"`
@@ -163,8 +166,13 @@ func (p Package) Fits(claimed []hashing.Hash) bool {
 	return true
 }
 
-// PackageKey returns the key of a package's zip. It fails for an adopted entry
-// whose URL leads out of the mirror.
+// ArchiveURL is the URL of a zip in the mirror at base.
+func ArchiveURL(base string, a provider.Address, v provider.Version, p provider.Platform) string {
+	return base + EscapePath(ArchiveKey(a, v, p))
+}
+
+// PackageKey returns the key of a package's zip, which is at its BaseURL if it
+// has one. It fails for an adopted entry whose URL leads out of the mirror.
 func PackageKey(a provider.Address, v provider.Version, p provider.Platform, pkg Package) (string, bool) {
 	if pkg.Adopted == nil {
 		return ArchiveKey(a, v, p), true

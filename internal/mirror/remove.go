@@ -37,6 +37,9 @@ func (e *Editor) SizeOf(names ...string) (size int64) {
 // StoredSize returns the size of a version's zips, as far as it is known.
 func (e *Editor) StoredSize(v provider.Version) (size int64) {
 	for p, pkg := range e.view.Releases[v].Packages {
+		if pkg.BaseURL != "" {
+			pkg.Size = 0
+		}
 		size += cmp.Or(pkg.Size, e.SizeOf(e.address.ArchiveName(v, p)))
 	}
 	return size
@@ -120,7 +123,8 @@ func (s *sweep) stake(r *Record) error {
 		for p, pkg := range release.Packages {
 			// Only a file with the package's own name is deleted: another
 			// tool's entry may point at a file that others share.
-			if key, _ := PackageKey(a, v, p, pkg); key == ArchiveKey(a, v, p) && s.e.HoldsArchives() {
+			key, _ := PackageKey(a, v, p, pkg)
+			if _, exists, known := s.e.listed(key); key == ArchiveKey(a, v, p) && (pkg.BaseURL == "" || exists || !known) {
 				r.Pending[a.ArchiveName(v, p)] = time.Time{}
 			}
 			release.Tombstones[p] = append([]hashing.Hash{}, pkg.Hashes()...)

@@ -28,7 +28,7 @@ func (e *Editor) stamps() map[provider.Version]stamp {
 		}
 		for _, p := range release.Platforms() {
 			pkg := release.Packages[p]
-			text = fmt.Appendln(append(text, pkg.SHA256[:]...), p.OS, p.Arch, pkg.H1, pkg.Signed, pkg.Adopted != nil)
+			text = fmt.Appendln(append(text, pkg.SHA256[:]...), p.OS, p.Arch, pkg.H1, pkg.Signed, pkg.Adopted != nil, pkg.BaseURL)
 		}
 		stamps[v] = stamp(hashing.Sum(text))
 	}
@@ -40,7 +40,7 @@ func (e *Editor) stamps() map[provider.Version]stamp {
 // it deletes, which makes a slower writer's swap of an older index fail.
 func (e *Editor) revision(stamps map[provider.Version]stamp) string {
 	s := e.settings
-	text := fmt.Appendln(nil, e.record.Sweeps, s.HasSite(), s.HasRegistry(), s.ArchiveBaseURL, pagesRevision())
+	text := fmt.Appendln(nil, e.record.Sweeps, s.HasSite(), s.HasRegistry(), pagesRevision())
 	for _, v := range slices.SortedFunc(maps.Keys(stamps), provider.NewestFirst) {
 		digest := stamps[v]
 		text = append(append(text, digest[:]...), e.record.Releases[v].State...)
@@ -113,7 +113,7 @@ func fixedFile(key string, when phase, data []byte) derivedFile {
 func (e *Editor) renderVersion(key string, v provider.Version, release Release) []byte {
 	doc := versionDocument{Archives: make(map[string]Archive, len(release.Packages))}
 	for p, pkg := range release.Packages {
-		archive := Archive{URL: e.archiveURL(key, v, p), Hashes: pkg.ListedHashes()}
+		archive := Archive{URL: e.archiveURL(key, v, p, pkg), Hashes: pkg.ListedHashes()}
 		if pkg.Adopted != nil {
 			archive = *pkg.Adopted
 		}
@@ -123,14 +123,9 @@ func (e *Editor) renderVersion(key string, v provider.Version, release Release) 
 }
 
 // archiveURL is the URL of a zip as the document at key gives it.
-func (e *Editor) archiveURL(key string, v provider.Version, p provider.Platform) string {
-	if !e.HoldsArchives() {
-		return e.ArchiveURL(v, p)
+func (e *Editor) archiveURL(key string, v provider.Version, p provider.Platform, pkg Package) string {
+	if pkg.BaseURL != "" {
+		return ArchiveURL(pkg.BaseURL, e.address, v, p)
 	}
 	return relativeURL(e.address, key, e.address.ArchiveName(v, p))
-}
-
-// ArchiveURL is where a zip is for a mirror that holds none.
-func (e *Editor) ArchiveURL(v provider.Version, p provider.Platform) string {
-	return e.settings.ArchiveBaseURL + EscapePath(ArchiveKey(e.address, v, p))
 }

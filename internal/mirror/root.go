@@ -29,7 +29,8 @@ type Settings struct {
 	Site *bool `json:"site,omitempty"`
 	// RegistryProtocol is the static registry documents; off unless true.
 	RegistryProtocol *bool `json:"registry_protocol,omitempty"`
-	// ArchiveBaseURL, if set, is the mirror that holds the zips; this one holds none.
+	// ArchiveBaseURL, if set, is the mirror where zips belong. Each package's own
+	// BaseURL says where its zip is.
 	ArchiveBaseURL string `json:"archive_base_url,omitempty"`
 	// PagesHost, if set, adds the files that a Pages-style host needs.
 	PagesHost string `json:"pages,omitempty"`
@@ -90,7 +91,12 @@ func (m *Mirror) Inherit(from Settings) {
 }
 
 // over returns the settings of this run, given the stored ones.
-func (m *Mirror) over(stored Settings) Settings { return m.options.Settings.Or(stored).Or(m.inherited) }
+func (m *Mirror) over(stored Settings) Settings {
+	if m.options.SetsHosting {
+		stored.ArchiveBaseURL, stored.PagesHost = "", ""
+	}
+	return m.options.Settings.Or(stored).Or(m.inherited)
+}
 
 func (m *Mirror) readRoot(ctx context.Context) (Root, snapshot, error) {
 	file, err := m.peek(ctx, RecordName)

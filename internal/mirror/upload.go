@@ -24,6 +24,9 @@ const (
 	Unchecked
 	// Damaged means a recorded package whose file is missing or of another size.
 	Damaged
+	// Misplaced means a recorded package that clients get from another place than
+	// the run's archive_base_url, or the lack of one, asks for.
+	Misplaced
 	// Sound means a recorded package whose file has the right size.
 	Sound
 )
@@ -39,6 +42,8 @@ func (e *Editor) Holding(v provider.Version, p provider.Platform) Holding {
 		return Lacking
 	case pkg.Adopted != nil:
 		return Unchecked
+	case pkg.BaseURL != e.settings.ArchiveBaseURL:
+		return Misplaced
 	case known && size != pkg.Size && e.HoldsArchives():
 		return Damaged
 	}

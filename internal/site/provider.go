@@ -19,8 +19,6 @@ type Provider struct {
 	Address provider.Address
 	// Releases are the versions that clients can install, newest first.
 	Releases []Release
-	// ArchiveBaseURL is the mirror that holds the zips, if this one does not.
-	ArchiveBaseURL string
 }
 
 // Release is one version.
@@ -59,6 +57,8 @@ type Package struct {
 	// Size is 0 if unknown.
 	Size   int64
 	Hashes []hashing.Hash
+	// BaseURL is the mirror that holds the zip, if this one does not.
+	BaseURL string
 	// AdoptedURL is where another tool's entry points. It is never a link.
 	AdoptedURL string
 }

@@ -83,8 +83,8 @@ func (v Provider) archiveLink(version provider.Version, pkg Package) string {
 	switch {
 	case pkg.Trust == Adopted:
 		return ""
-	case v.ArchiveBaseURL != "":
-		return absolute(v.ArchiveBaseURL, v.Address.String()+"/"+name)
+	case pkg.BaseURL != "":
+		return absolute(pkg.BaseURL, v.Address.String()+"/"+name)
 	}
 	return relative(name)
 }

@@ -27,11 +27,17 @@ func odd() site.Provider {
 	return view
 }
 
+func zipsAt(base string) site.Provider {
+	view := sample(1)
+	for i := range view.Releases[0].Packages {
+		view.Releases[0].Packages[i].BaseURL = base
+	}
+	return view
+}
+
 func TestRevisionFollowsTheLayout(t *testing.T) {
 	t.Parallel()
-	elsewhere := sample(1)
-	elsewhere.ArchiveBaseURL = "https://zips.example/"
-	all := bytes.Join([][]byte{sample(6).Render(), odd().Render(), elsewhere.Render(), sample(0).Render(), site.Notice("a", "b")}, nil)
+	all := bytes.Join([][]byte{sample(6).Render(), odd().Render(), zipsAt("https://zips.example/").Render(), sample(0).Render(), site.Notice("a", "b")}, nil)
 	if want := hashing.Sum(all).String()[:8]; site.Revision != want {
 		t.Errorf("the pages have changed: set Revision to %q", want)
 	}
@@ -39,8 +45,7 @@ func TestRevisionFollowsTheLayout(t *testing.T) {
 
 func TestProviderPage(t *testing.T) {
 	t.Parallel()
-	elsewhere, notWeb, prerelease := sample(1), sample(1), sample(2)
-	elsewhere.ArchiveBaseURL, notWeb.ArchiveBaseURL = "https://zips.example/m/", "data:text/html,"
+	prerelease := sample(2)
 	prerelease.Releases[0].Version.Pre = "rc1"
 	first := sample(1).Releases[0].Packages[0]
 	for name, c := range map[string]struct {
@@ -53,8 +58,8 @@ func TestProviderPage(t *testing.T) {
 		}, []string{">Unsigned<", ">Adopted<"}},
 		"unsigned":       {sample(3), []string{">Unsigned<", "packages of 1 version."}, []string{">Adopted<"}},
 		"adopted":        {sample(5), []string{">Adopted<", "Listed at"}, []string{`href="./terraform-provider-cloud_1.1.0_`}},
-		"zips elsewhere": {elsewhere, []string{`href="https://zips.example/m/registry.example.com/acme/cloud/terraform-provider-cloud_1.1.0_linux_amd64.zip"`}, nil},
-		"no web address": {notWeb, nil, []string{"data:text/html", ".zip"}},
+		"zips elsewhere": {zipsAt("https://zips.example/m/"), []string{`href="https://zips.example/m/registry.example.com/acme/cloud/terraform-provider-cloud_1.1.0_linux_amd64.zip"`}, nil},
+		"no web address": {zipsAt("data:text/html,"), nil, []string{"data:text/html", ".zip"}},
 		"prerelease":     {prerelease, []string{`version = <i>"1.1.0"`}, nil},
 		"no versions":    {sample(0), []string{"offers no version"}, []string{"required_providers"}},
 		"outside text": {odd(), []string{"provider-1name", "rc%2Bmeta_linux_amd64.zip", "WWW…"},

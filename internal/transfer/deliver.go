@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"slices"
 	"sync"
 
 	"github.com/mirrorform/mirrorform/internal/mirror"
@@ -36,6 +35,8 @@ type leg struct {
 	changed []provider.Platform
 	// partial is set when a package is missing, and failed when the leg has ended.
 	partial, failed bool
+	// contradicted is set when the target has other bytes for the version.
+	contradicted bool
 }
 
 // Deliver carries out a plan, reporting what fails. It returns false if the
@@ -57,6 +58,7 @@ func (j *Job) Deliver(ctx context.Context, plan Plan, release Release) bool {
 		parallel.Do(Providers, d.legs, func(l *leg) {
 			if l.HoldsArchives() == holdsArchives {
 				d.commit(ctx, l)
+				d.settleRoom(l)
 			}
 		})
 	}
@@ -84,7 +86,7 @@ func (d *delivery) abandon(ctx context.Context, l *leg, err error) {
 	if l.failed {
 		return
 	}
-	l.failed = true
+	l.failed, l.contradicted = true, report.IsAlarm(err)
 	if errors.Is(err, mirror.ErrPruned) {
 		return
 	}
@@ -113,43 +115,21 @@ func (d *delivery) commit(ctx context.Context, l *leg) {
 			return
 		}
 	}
+	if err := d.checkElsewhere(ctx, l); err != nil {
+		l.failed = true
+		about := d.about(provider.Platform{})
+		about.Location = l.target.Location()
+		d.run.Fail(ctx, err, about)
+		return
+	}
 	if d.run.options.DryRun {
 		return
 	}
-	err := d.checkElsewhere(ctx, l)
-	if err == nil {
-		err = l.upload.Commit(ctx, d.addition(l.packages))
-	}
-	if err != nil {
+	if err := l.upload.Commit(ctx, d.addition(l.packages)); err != nil {
 		d.abandon(ctx, l, err)
 		return
 	}
 	l.target.failures.Store(0)
-}
-
-// checkElsewhere makes sure that the zips of a target that holds none are there
-// for its clients: in the run's other targets, or else at its archive_base_url.
-func (d *delivery) checkElsewhere(ctx context.Context, l *leg) error {
-	if l.HoldsArchives() {
-		return nil
-	}
-	if slices.ContainsFunc(d.legs, func(other *leg) bool { return other.HoldsArchives() && other.failed }) {
-		return errors.New("not listed, because its zips did not reach the target that holds them")
-	}
-	holds := func(pl place, p provider.Platform) bool {
-		return pl.HoldsArchives() && (pl.Holding(d.plan.Version, p) == mirror.Sound && pl.Record().Releases[d.plan.Version].State == mirror.Listed ||
-			slices.ContainsFunc(d.legs, func(other *leg) bool { return other.place == pl && other.packages[p].Size > 0 }))
-	}
-	for p, pkg := range l.packages {
-		if slices.ContainsFunc(d.places, func(pl place) bool { return holds(pl, p) }) {
-			continue
-		}
-		if err := d.run.options.CheckURL(ctx, l.ArchiveURL(d.plan.Version, p), pkg.Size); err != nil {
-			return report.Errorf(report.Failure, "publish the zips first, or add the target that holds them to this run",
-				"its %s zip is not at archive_base_url: %v", p, err)
-		}
-	}
-	return nil
 }
 
 // summarise adds the version to the result if any target took it.
@@ -159,7 +139,7 @@ func (d *delivery) summarise() {
 	evidence := d.release.Evidence
 	for _, l := range d.legs {
 		if !l.failed {
-			added.Action = cmp.Or(added.Action, l.action())
+			added.Action = cmp.Or(added.Action, l.action(d.plan.Version))
 			added.Locations = append(added.Locations, l.target.Location())
 			platforms, evidence = append(platforms, l.changed...), cmp.Or(evidence, l.was.Evidence)
 		}
@@ -178,7 +158,7 @@ func (d *delivery) summarise() {
 	d.run.added = append(d.run.added, added)
 }
 
-func (l *leg) action() Action {
+func (l *leg) action(v provider.Version) Action {
 	switch {
 	case !l.was.Stored():
 		return New
@@ -193,6 +173,8 @@ func (l *leg) action() Action {
 		}
 		if was.Adopted != nil || l.packages[p].Signed && !was.Signed {
 			action = Checked
+		} else if l.Holding(v, p) == mirror.Misplaced && action != Checked {
+			action = Moved
 		}
 	}
 	return action

@@ -82,7 +82,7 @@ type Plan struct {
 	needs []need
 	// New is the platforms for which some target has no checked package.
 	New []provider.Platform
-	// Fetch is New and the recorded packages that may have to be restored.
+	// Fetch is New and the recorded packages that may have to be restored or moved.
 	Fetch []provider.Platform
 }
 
@@ -126,11 +126,12 @@ func (j *Job) Plan(want Want) Plan {
 		}
 		for _, p := range provider.Platforms(want.Platforms, n.was.Platforms()) {
 			holding, wanted := pl.Holding(want.Version, p), slices.Contains(want.Platforms, p)
-			recorded := holding == mirror.Sound || holding == mirror.Damaged
+			amiss := holding == mirror.Damaged || holding == mirror.Misplaced
+			recorded := holding == mirror.Sound || amiss
 			switch {
 			case wanted && (!recorded || want.Signed && !n.was.Packages[p].Signed):
 				plan.New = append(plan.New, p)
-			case holding != mirror.Damaged && (!recorded || !j.run.options.Repair || !pl.HoldsArchives()):
+			case !amiss && (!recorded || !j.run.options.Repair || !pl.HoldsArchives()):
 				continue
 			}
 			n.platforms = append(n.platforms, p)

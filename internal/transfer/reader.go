@@ -23,20 +23,18 @@ type Reader struct {
 // Package says what a recorded package must hash to and where its zip is: in the
 // mirror, at its archive_base_url, or wherever another tool's entry points.
 // Known is set unless the package is adopted.
-func (r Reader) Package(ctx context.Context, a provider.Address, v provider.Version, p provider.Platform, pkg mirror.Package) Package {
+func (r Reader) Package(_ context.Context, a provider.Address, v provider.Version, p provider.Platform, pkg mirror.Package) Package {
 	want := Package{SHA256: pkg.SHA256, Signed: pkg.Signed, Name: pkg.Name, Claims: [][]hashing.Hash{pkg.Hashes()}}
 	if pkg.Adopted == nil {
 		want.Known = &pkg
 	}
 	key, local := mirror.PackageKey(a, v, p, pkg)
 	origin := FromStore(r.Store(), key)
-	switch settings, err := r.Settings(ctx); {
-	case err != nil:
-		origin.Refusal = err
+	switch {
 	case !local:
 		origin = r.fromURL(mirror.Key(a, mirror.VersionName(v)), pkg.Adopted.URL)
-	case settings.ArchiveBaseURL != "" && pkg.Adopted == nil:
-		origin = r.fromURL(key, settings.ArchiveBaseURL+mirror.EscapePath(key))
+	case pkg.BaseURL != "":
+		origin = r.fromURL(key, mirror.ArchiveURL(pkg.BaseURL, a, v, p))
 	}
 	origin.Kind, origin.Size = "mirror", pkg.Size
 	want.Origins = []Origin{origin}

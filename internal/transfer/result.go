@@ -36,6 +36,8 @@ const (
 	Checked Action = "checked"
 	// Restored versions had files that were missing or damaged.
 	Restored Action = "restored"
+	// Moved versions have their zips in a new place, as archive_base_url changed.
+	Moved Action = "moved"
 	// Revived versions had been retired.
 	Revived Action = "revived"
 )

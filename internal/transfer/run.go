@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/mirrorform/mirrorform/internal/mirror"
+	"github.com/mirrorform/mirrorform/internal/pageshost"
 	"github.com/mirrorform/mirrorform/internal/parallel"
 	"github.com/mirrorform/mirrorform/internal/provider"
 	"github.com/mirrorform/mirrorform/internal/report"
@@ -40,8 +41,8 @@ type Options struct {
 	Scratch int64
 	// Progress may be nil.
 	Progress Progress
-	// CheckURL confirms that a zip of this size can be had at a URL. It is used
-	// for a target with an archive_base_url when no other target takes the zips.
+	// CheckURL confirms that clients can have a zip of this size at a URL. A
+	// target with an archive_base_url needs it.
 	CheckURL func(ctx context.Context, url string, size int64) error
 }
 
@@ -77,6 +78,8 @@ type target struct {
 	*mirror.Mirror
 	// failures counts the versions that the store refused since it last took one.
 	failures atomic.Int32
+	// room is nil unless the target's host has limits.
+	room *pageshost.Room
 }
 
 // givenUp reports whether the store refuses everything, so that fetching more
@@ -86,17 +89,17 @@ func (t *target) givenUp() bool { return t.failures.Load() >= 8 }
 // Start opens a run. A target that cannot be read is reported and left out.
 func Start(ctx context.Context, options Options) *Run {
 	r := &Run{options: options, slots: make(chan struct{}, packages), scratch: spool.Temporary(cmp.Or(options.Scratch, DefaultScratch))}
-	failures := parallel.Map(Providers, options.Targets, func(m *mirror.Mirror) error {
-		_, err := m.Root(ctx)
-		return err
-	})
-	for i, m := range options.Targets {
-		if failures[i] != nil {
-			r.Fail(ctx, failures[i], report.Problem{Location: m.Location()})
-			continue
+	r.targets = parallel.Map(Providers, options.Targets, func(m *mirror.Mirror) *target {
+		room, err := measure(ctx, m)
+		if err != nil {
+			r.Fail(ctx, err, report.Problem{Location: m.Location()})
+			return nil
 		}
-		r.targets = append(r.targets, &target{Mirror: m})
-		if stager, ok := m.Store().(mirror.Stager); ok && !r.staging {
+		return &target{Mirror: m, room: room}
+	})
+	r.targets = slices.DeleteFunc(r.targets, func(t *target) bool { return t == nil })
+	for _, t := range r.targets {
+		if stager, ok := t.Store().(mirror.Stager); ok && !r.staging {
 			r.scratch, r.staging = spool.In(stager.ScratchDir), true
 		}
 	}
@@ -132,6 +135,9 @@ func (r *Run) Finish(ctx context.Context) *Result {
 				r.Fail(ctx, err, report.Problem{Location: t.Location()})
 			}
 		})
+	}
+	for _, t := range r.targets {
+		r.Add(t.room.Problems()...)
 	}
 	result := &Result{DryRun: r.options.DryRun, Added: append([]Added{}, r.added...), Unchanged: r.unchanged, Fetched: r.moved.Load()}
 	slices.SortFunc(result.Added, func(a, b Added) int { return cmp.Or(a.Provider.Compare(b.Provider), a.Version.Compare(b.Version)) })

@@ -32,10 +32,13 @@ func (d *delivery) supply(ctx context.Context, p provider.Platform) {
 		if l.failed || !slices.Contains(l.platforms, p) {
 			continue
 		}
+		switch holding := l.Holding(d.plan.Version, p); {
+		case holding == mirror.Misplaced && !l.HoldsArchives() && !slices.Contains(d.plan.New, p):
+			s.pointElsewhere(l)
 		// Without a digest, a stray file can only be compared with the source's bytes.
-		if holding := l.Holding(d.plan.Version, p); holding == mirror.Lacking || !l.HoldsArchives() || holding == mirror.Stray && s.want.SHA256.IsZero() {
+		case holding == mirror.Lacking || !l.HoldsArchives() || holding == mirror.Stray && s.want.SHA256.IsZero():
 			s.waiting[l] = holding == mirror.Stray && d.run.options.Repair
-		} else {
+		default:
 			withCopy = append(withCopy, l)
 		}
 	}
@@ -103,7 +106,7 @@ func (s *supply) tryOwnCopy(ctx context.Context, l *leg) {
 	inPlace := key == mirror.ArchiveKey(s.address, v, p)
 	err := s.obtain(ctx, origin, nil, func(blob Blob, pkg mirror.Package) {
 		if inPlace {
-			s.note(l, pkg, !ours || pkg.Signed && !was.Signed)
+			s.note(l, pkg, !ours || pkg.Signed && !was.Signed || was.BaseURL != "")
 		} else {
 			s.waiting[l] = false
 		}
@@ -159,7 +162,10 @@ func (s *supply) giveUp(ctx context.Context, about report.Problem) {
 	defer s.mu.Unlock()
 	for l := range s.waiting {
 		l.partial = true
-		if was, recorded := l.was.Packages[s.platform]; recorded && was.Adopted == nil {
+		if was, recorded := l.was.Packages[s.platform]; was.BaseURL != "" && l.HoldsArchives() {
+			about.Location, about.Message = l.target.Location(), "no source has this zip, so clients still get it from "+was.BaseURL
+			about.Remedy = "add that URL to `sources` as a network_mirror, or set it as archive_base_url again"
+		} else if recorded && was.Adopted == nil {
 			about.Severity, about.Location = report.Alarm, l.target.Location()
 			about.Message = "the stored zip is missing or damaged, and no source has the recorded bytes"
 			about.Remedy = fmt.Sprintf("add a source that has them, or withdraw the version with `mirrorform prune --forget %s@%s`", s.address, s.plan.Version)
@@ -210,7 +216,7 @@ func (s *supply) store(ctx context.Context, blob Blob, pkg mirror.Package) {
 	})
 	parallel.Do(Providers, legs, func(l *leg) {
 		err := l.Admits(s.plan.Version, s.addition(map[provider.Platform]mirror.Package{s.platform: pkg}))
-		if err == nil && l.HoldsArchives() {
+		if err == nil && s.fits(l, pkg.Size) && l.HoldsArchives() {
 			err = l.upload.Put(ctx, s.platform, blob.Content, s.waiting[l])
 		}
 		if err != nil {
@@ -238,7 +244,7 @@ func (s *supply) rehearse(ctx context.Context, withCopy []*leg) {
 	}
 	for _, l := range withCopy {
 		switch l.Holding(s.plan.Version, s.platform) {
-		case mirror.Damaged:
+		case mirror.Damaged, mirror.Misplaced:
 			s.waiting[l] = true
 		default:
 			planned.Source = l.target.Location()
@@ -256,7 +262,11 @@ func (s *supply) rehearse(ctx context.Context, withCopy []*leg) {
 		}
 		planned.Source, planned.Size, planned.Passed = origin.Name, origin.Size, about.Answers
 		for l := range s.waiting {
-			s.note(l, mirror.Package{Signed: s.want.Signed}, true)
+			if l.target.room != nil {
+				planned.Size = cmp.Or(planned.Size, sizeAt(ctx, origin))
+				s.fits(l, planned.Size)
+			}
+			s.note(l, mirror.Package{Signed: s.want.Signed, Size: planned.Size}, true)
 		}
 		clear(s.waiting)
 	}
@@ -265,5 +275,7 @@ func (s *supply) rehearse(ctx context.Context, withCopy []*leg) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.supplied[s.platform] = planned
+	if planned.Source != "" {
+		s.supplied[s.platform] = planned
+	}
 }
