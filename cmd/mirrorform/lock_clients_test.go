@@ -1,8 +1,6 @@
 package main
 
 import (
-	"archive/zip"
-	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -92,12 +90,7 @@ func TestInitChangesNoLockFileOfOurs(t *testing.T) {
 		network := testenv.NetworkMirrorConfig(testregistry.StartDir(t, w.path("mirror"), testregistry.Options{}).URL())
 		cached := network + fmt.Sprintf("plugin_cache_dir = %q\n", t.TempDir())
 		unpacked := t.TempDir()
-		for _, release := range w.releases {
-			data := release.Zip(testenv.Platform).Bytes()
-			archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
-			w.must(err)
-			w.must(os.CopyFS(filepath.Join(release.Dir(unpacked), release.Version, testenv.Platform), archive))
-		}
+		w.run("unpack", "--mirror", "mirror", "-o", unpacked, "--platform", testenv.Platform).exits(0)
 		for _, way := range []struct{ name, cliConfig, flag, says string }{
 			{name: "registry", cliConfig: w.registry.CLIConfig()},
 			{name: "network mirror", cliConfig: network},

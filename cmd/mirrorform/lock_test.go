@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/mirrorform/mirrorform/internal/lockfile"
+	"github.com/mirrorform/mirrorform/internal/storetest"
 	"github.com/mirrorform/mirrorform/internal/testenv"
 	"github.com/mirrorform/mirrorform/internal/testregistry"
 )
@@ -257,6 +258,18 @@ func TestLockOverHTTPSFetchesEachRecordOnceAndNoZip(t *testing.T) {
 	if got := server.Count(testregistry.KindZip); got != len(lockPlatforms) {
 		t.Errorf("--verify fetched %d zips", got)
 	}
+}
+
+func TestLockFromABucket(t *testing.T) {
+	t.Parallel()
+	server := storetest.MinIO(t)
+	w, bucket := newLockWorld(t), server.Location(t)
+	w.setenv(server.Env...)
+	w.run("publish", bucket).exits(0)
+	w.require("root", "~> 1.0")
+	w.run("lock", "--mirror", bucket, "root").exits(0)
+	w.wantLock("root", lockText(w.complete("demo 1.1.0", "~> 1.0")))
+	w.run("lock", "--mirror", bucket, "--check", "--verify", "root").exits(0)
 }
 
 func TestLockRecursiveGoesOnPastBrokenFiles(t *testing.T) {
