@@ -34,6 +34,9 @@ type Options struct {
 	transfer.Options
 	// Include, if set, limits the run to some providers.
 	Include func(provider.Address) bool
+	// Share, if set, tells which of the selected versions are this run's to
+	// mirror, where several runs split the work.
+	Share func(provider.Address, provider.Version) bool
 	// Strict makes a platform that was never built a failure.
 	Strict bool
 	// Now is the clock for min_age; nil means time.Now.

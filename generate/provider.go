@@ -62,6 +62,8 @@ const (
 	present outcome = iota
 	// handled versions were delivered, or failed for a reason that an older one would not mend.
 	handled
+	// elsewhere versions are in another run's share.
+	elsewhere
 	// broken versions could not be had, which has been reported.
 	broken
 	// young versions are held back by min_age.
@@ -117,7 +119,7 @@ func (p *providerSync) fulfil(ctx context.Context) []*pick {
 		}
 		picks[i] = &pick{selector: s, matches: s.matches(candidates), owed: s.latest, seen: map[outcome]int{}}
 	}
-	for ctx.Err() == nil {
+	for first := true; ctx.Err() == nil; first = false {
 		requests := map[provider.Version]request{}
 		for _, k := range picks {
 			for _, v := range k.round() {
@@ -131,7 +133,10 @@ func (p *providerSync) fulfil(ctx context.Context) []*pick {
 		if len(requests) == 0 {
 			break
 		}
-		parallel.Do(transfer.Versions, slices.SortedFunc(maps.Keys(requests), provider.NewestFirst), func(v provider.Version) { p.try(ctx, v, requests[v]) })
+		parallel.Do(transfer.Versions, slices.SortedFunc(maps.Keys(requests), provider.NewestFirst), func(v provider.Version) {
+			// Only the run that met a broken version knows that another has to stand in.
+			p.try(ctx, v, requests[v], !first || p.isMine(v))
+		})
 		for _, k := range picks {
 			for _, v := range k.round() {
 				k.note(v, p.tried[v].outcome)
@@ -152,27 +157,34 @@ func (k *pick) round() []provider.Version {
 func (k *pick) note(v provider.Version, o outcome) {
 	k.next++
 	k.seen[o]++
-	if o == present || o == handled {
+	if o == present || o == handled || o == elsewhere {
 		k.owed--
 		k.got = append(k.got, v)
 	}
 }
 
 // try mirrors a version, unless an earlier round asked as much of it.
-func (p *providerSync) try(ctx context.Context, v provider.Version, r request) {
+func (p *providerSync) try(ctx context.Context, v provider.Version, r request, mine bool) {
 	p.mu.Lock()
 	earlier, again := p.tried[v]
 	p.mu.Unlock()
 	if again && (earlier.covers(r) || earlier.outcome == broken) {
 		return
 	}
-	o := p.syncVersion(ctx, v, r)
+	o := elsewhere
+	if r.exact = r.exact || earlier.exact; mine {
+		o = p.syncVersion(ctx, v, r)
+	}
 	if o == present && !again {
 		p.job.Unchanged()
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.tried[v] = attempt{r, o}
+}
+
+func (p *providerSync) isMine(v provider.Version) bool {
+	return p.options.Share == nil || p.options.Share(p.address, v)
 }
 
 // restoreOthers mends the listed versions that no selector picked: the index
@@ -182,7 +194,7 @@ func (p *providerSync) restoreOthers(ctx context.Context) {
 	planned := map[provider.Version]bool{}
 	for _, record := range p.records {
 		for _, v := range record.Versions(mirror.Listed) {
-			if _, picked := p.tried[v]; picked || planned[v] {
+			if _, picked := p.tried[v]; picked || planned[v] || !p.isMine(v) {
 				continue
 			}
 			planned[v] = true

@@ -250,7 +250,7 @@ func (s *versionSync) agreeWithLocks(release mirror.Release) error {
 
 // about places a problem with this version, and gives the remedy of last resort.
 func (s *versionSync) about() report.Problem {
-	remedy := fmt.Sprintf("add a source that has it, or `exclude: [%q]` to this provider", s.version)
+	remedy := fmt.Sprintf("add a source that has it, or give this provider `exclude: [%q]` or other `platforms`", s.version)
 	switch {
 	case s.locked:
 		remedy = "add a source that has it, or lock another version"

@@ -71,6 +71,7 @@ func (a *app) httpClient() (*httpx.Client, error) {
 	if a.cli, err = cliconfig.Load(); err != nil {
 		return nil, err
 	}
+	_ = printTo(a.stderr, func(p *printer) { p.problems(a.cli.Warnings) }) // a warning is not worth failing for
 	options := a.network
 	options.Credentials, options.UserAgent = a.cli, "mirrorform/"+strings.Trim(buildVersion(), "()")
 	if a.manifest != nil && a.manifest.CAFile != "" {

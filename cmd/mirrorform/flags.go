@@ -1,9 +1,9 @@
 package main
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/fnv"
 	"math"
 	"os"
 	"path/filepath"
@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
 
+	"github.com/mirrorform/mirrorform/config"
 	"github.com/mirrorform/mirrorform/hashing"
 	"github.com/mirrorform/mirrorform/internal/lockfile"
 	"github.com/mirrorform/mirrorform/internal/mirror"
@@ -46,7 +47,7 @@ func addOnlyFlag(flags *pflag.FlagSet, into *provider.Filter) {
 }
 
 func addPlatformFlag(flags *pflag.FlagSet, into *[]provider.Platform, usage string) {
-	flags.Var(listFlag[provider.Platform]{into, "os_arch", provider.ParsePlatform}, "platform", usage)
+	flags.Var(listFlag[provider.Platform]{into, "os_arch", config.ParsePlatform}, "platform", usage)
 }
 
 // addSelectionFlags adds the flags that choose a part of a mirror.
@@ -122,8 +123,8 @@ func (f *sizeFlag) Set(text string) error {
 	return nil
 }
 
-// shardFlag is one of several disjoint shares of the providers. A provider's
-// share depends on its address alone, so runs agree whatever else they see.
+// shardFlag is one of several disjoint shares of the work. The share of a thing
+// depends on its name alone, so runs agree whatever else they see.
 type shardFlag struct{ index, count uint32 }
 
 func (f *shardFlag) Type() string   { return "I/N" }
@@ -136,8 +137,7 @@ func (f *shardFlag) Set(text string) error {
 	return nil
 }
 
-func (f *shardFlag) has(a provider.Address) bool {
-	h := fnv.New32a()
-	_, _ = h.Write([]byte(a.String())) // hashes take all bytes
-	return f.count == 0 || (h.Sum32()>>8)%f.count == f.index-1
+func (f *shardFlag) has(name string) bool {
+	digest := hashing.Sum([]byte(name))
+	return f.count == 0 || binary.BigEndian.Uint32(digest[:])%f.count == f.index-1
 }

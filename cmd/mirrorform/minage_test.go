@@ -147,3 +147,13 @@ func TestMinAgeCannotDateAnUnsignedRelease(t *testing.T) {
 	w.run("generate").exits(0).says("UNSIGNED")
 	w.wantRelease("mirror", keyless)
 }
+
+func TestMinAgeReportsNoVersionAsBothAddedAndHeld(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	exact := w.signedAgo("1.0.0", time.Hour)
+	w.signedAgo("1.1.0", time.Hour)
+	w.manifest("providers: [hashicorp/null, {source: hashicorp/null, versions: 1.0.0, platforms: linux_amd64}]\nmin_age: 1d")
+	w.run("generate", "--json").exits(0).holds("1.1.0")
+	w.wantRelease("mirror", exact)
+}

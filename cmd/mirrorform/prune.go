@@ -95,7 +95,7 @@ func (a *app) prune(ctx context.Context, p *pruning, locations []string) (*publi
 		return nil, err
 	}
 	return publish.Prune(ctx, p.mirrors, publish.PruneOptions{
-		Selector: upstream, Keep: retention.Keep, Grace: retention.Grace, MaxDeletions: p.maxDeletions, Include: p.share.has,
+		Selector: upstream, Keep: retention.Keep, Grace: retention.Grace, MaxDeletions: p.maxDeletions, Include: p.share.hasProvider,
 		Others: p.others, DryRun: p.dryRun,
 	}), nil
 }

@@ -39,7 +39,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		}{problems}, problems, func(*printer) {})
 	}
 	if ctx.Err() != nil && !a.runsUntilStopped {
-		a.progress().say("Interrupted. The mirror is sound; run again to finish.")
+		a.progress().say("Interrupted. Nothing is left half written; run again to finish.")
 		return interrupted
 	}
 	return a.exitCode

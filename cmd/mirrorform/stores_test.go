@@ -199,10 +199,11 @@ func TestShardsSplitASync(t *testing.T) {
 	w := newWorld(t)
 	manifest, shards := "providers:\n", []*running{}
 	var want, got []string
-	for i := range 12 {
-		address := fmt.Sprint("acme/p", i)
-		w.registry.AddVersions(address, "1.0.0")
-		manifest, want = manifest+"  - source: "+address+"\n", append(want, testregistry.TerraformHost+"/"+address)
+	for _, address := range []string{"acme/a", "acme/b"} {
+		manifest += "  - {source: " + address + ", latest: all}\n"
+		for minor := range 10 {
+			want = append(want, address+" "+w.registry.AddVersions(address, fmt.Sprintf("1.%d.0", minor))[0].Version)
+		}
 	}
 	w.manifest(manifest)
 	for _, shard := range []string{"1/3", "2/3", "3/3"} {
@@ -214,17 +215,15 @@ func TestShardsSplitASync(t *testing.T) {
 			t.Errorf("shard %d had nothing to do", i+1)
 		}
 		for _, a := range added {
-			got = append(got, a.Provider.String())
+			got = append(got, fmt.Sprint("acme/", a.Provider.Type, " ", a.Version))
 		}
 	}
 	if slices.Sort(want); !slices.Equal(slices.Sorted(slices.Values(got)), want) {
 		t.Errorf("the shards added %v, want each of %v once", got, want)
 	}
-	for _, address := range want {
-		if !strings.Contains(w.read("store/mirrorform.json"), `"`+address+`"`) {
-			t.Errorf("the root list lacks %s", address)
-		}
-	}
+	before := w.snapshot("store")
+	w.run("sync", "store").exits(0).says("20 versions unchanged")
+	w.wantUntouched("store", before)
 	w.run("sync", "--shard", "0/3", "store").exits(2).says("I from 1 to N")
 	w.run("sync", "--only", "acme/typo", "store").exits(2).says("matches no provider")
 }

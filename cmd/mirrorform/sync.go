@@ -21,10 +21,18 @@ type share struct {
 
 func (s *share) addFlags(flags *pflag.FlagSet) {
 	addOnlyFlag(flags, &s.only)
-	flags.Var(&s.shard, "shard", "only share I of N of the providers, for a CI matrix")
+	flags.Var(&s.shard, "shard", "only share I of N of the work, for a CI matrix")
 }
 
-func (s *share) has(a provider.Address) bool { return s.only.Matches(a) && s.shard.has(a) }
+// hasVersion splits a sync by version, since a few providers make up most of a mirror.
+func (s *share) hasVersion(a provider.Address, v provider.Version) bool {
+	return s.shard.has(a.String() + "@" + v.String())
+}
+
+// hasProvider splits a prune, which has to see a provider whole.
+func (s *share) hasProvider(a provider.Address) bool {
+	return s.only.Matches(a) && s.shard.has(a.String())
+}
 
 // upstream loads the manifest and its sources.
 func (a *app) upstream(s *share) (*generate.Upstream, error) {
@@ -66,7 +74,7 @@ func (a *app) sync(ctx context.Context, s *syncing, locations func() []string) (
 	if err != nil {
 		return nil, err
 	}
-	return upstream.Sync(ctx, generate.Options{Options: a.transferOptions(&s.writing), Include: s.share.has, Strict: s.strict}), nil
+	return upstream.Sync(ctx, generate.Options{Options: a.transferOptions(&s.writing), Include: s.share.only.Matches, Share: s.share.hasVersion, Strict: s.strict}), nil
 }
 
 func (a *app) generateCommand() *cobra.Command {
