@@ -80,6 +80,8 @@ type job struct {
 	env map[string]string
 	// cached holds the keys in the repository's cache.
 	cached map[string]bool
+	// cancel, once closed, has the step's own process interrupted, and none of its children.
+	cancel <-chan struct{}
 }
 
 // newJob has an empty home and an empty workspace, and this machine's Go and its caches.
@@ -245,12 +247,23 @@ func (u *use) script(s step) map[string]string {
 	for name, value := range env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
-	log, err := cmd.CombinedOutput()
+	var log strings.Builder
+	cmd.Stdout, cmd.Stderr = &log, &log
+	if err := cmd.Start(); err != nil {
+		u.t.Fatal(err)
+	}
+	if u.cancel != nil {
+		go func() {
+			<-u.cancel
+			_ = cmd.Process.Signal(os.Interrupt) // the exit code tells
+		}()
+	}
+	err := cmd.Wait()
 	if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited {
 		u.t.Fatal(err)
 	}
 	u.exitCode = cmd.ProcessState.ExitCode()
-	u.log += string(log)
+	u.log += log.String()
 	u.summary += readFile(u.t, env["GITHUB_STEP_SUMMARY"])
 	maps.Copy(u.env, readPairs(u.t, env["GITHUB_ENV"]))
 	for line := range strings.Lines(readFile(u.t, env["GITHUB_PATH"])) {

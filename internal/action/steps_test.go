@@ -62,7 +62,7 @@ func TestSteps(t *testing.T) {
 	binary := buildsBesideAnOldGo(t, temp)
 	t.Run("twice against MinIO", func(t *testing.T) { twiceAgainstMinIO(t, temp) })
 	for name, test := range map[string]func(*testing.T, *job, *testregistry.Registry, string){
-		"prune": prunesAfterTheSync, "alarm": prunesNothingAfterAnAlarm, "failure": reportsAFailure,
+		"prune": prunesAfterTheSync, "alarm": prunesNothingAfterAnAlarm, "failure": reportsAFailure, "cancelled": reportsACancellation,
 		"lock-check": checksLockFiles, "bad inputs": refusesBadInputs, "every input": takesEveryInput,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -213,6 +213,17 @@ func reportsAFailure(t *testing.T, j *job, registry *testregistry.Registry, bina
 
 	inputs["only"] = "hashicorp/null"
 	j.useBuilt(binary, inputs).want(0, "changed=false", "unchanged=1")
+}
+
+func reportsACancellation(t *testing.T, j *job, registry *testregistry.Registry, binary string) {
+	j.write("mirror.yaml", pruned)
+	registry.AddVersions(null, "1.0.0")
+	downloading := make(chan struct{})
+	registry.Inject(testregistry.Fault{Kind: testregistry.KindZip, Times: 1, Effect: testregistry.HoldAfter(10, func() { close(downloading) }, nil)})
+	j.cancel = downloading
+	u := j.useBuilt(binary, with{"prune": "true"})
+	u.want(130, "exit-code=130", "added=0")
+	wantIn(t, u.summary, "**Cancelled.**")
 }
 
 func checksLockFiles(t *testing.T, j *job, registry *testregistry.Registry, binary string) {
