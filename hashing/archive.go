@@ -140,7 +140,7 @@ func checkEntryName(name string, isDir bool) error {
 	switch {
 	case strings.ContainsAny(name, "\n\x00"):
 		return fmt.Errorf("entry %q has a control character in its name", name)
-	case strings.HasPrefix(slashed, "/"), len(name) > 1 && name[1] == ':', slices.Contains(strings.Split(slashed, "/"), ".."):
+	case strings.HasPrefix(slashed, "/"), strings.Index(path.Clean(name), ":") == 1, slices.Contains(strings.Split(slashed, "/"), ".."):
 		return fmt.Errorf("entry %q would escape the package's folder", name)
 	case !isDir && path.Clean(name) == ".":
 		return fmt.Errorf("entry %q has no name", name)

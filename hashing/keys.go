@@ -58,6 +58,10 @@ func ParseKeys(data []byte) ([]Key, error) {
 
 func parseKeys(data []byte) ([]Key, error) {
 	blocks := armorBlock.FindAll(data, -1)
+	// The block that is cut short could be the one with the revocation.
+	if bytes.Count(data, []byte("-----BEGIN PGP ")) != len(blocks) {
+		return nil, errors.New("not an OpenPGP public key: a block is cut short before its END line")
+	}
 	if blocks == nil {
 		blocks = [][]byte{armored(data)}
 	}

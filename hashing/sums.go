@@ -45,6 +45,10 @@ func ParseSums(text []byte) (Sums, error) {
 		if err != nil {
 			return nil, fmt.Errorf("SHA256SUMS line %d: %w", i+1, err)
 		}
+		if digest.IsZero() {
+			// No file has it, and callers read it as "any bytes will do".
+			return nil, fmt.Errorf("SHA256SUMS line %d has zeros in place of a SHA-256", i+1)
+		}
 		name := strings.TrimPrefix(strings.TrimSpace(line[gap:]), "*")
 		if first, repeated := seen[name]; repeated && first != digest {
 			return nil, fmt.Errorf("SHA256SUMS line %d gives %q a second, different SHA-256", i+1, name)

@@ -126,10 +126,11 @@ func (t term) admits(v Version) bool {
 		return order < 0
 	case opAtMost:
 		return order <= 0
+	// "~>" admits its own series, and the prereleases that open the next one.
 	case opSameMinor:
-		return order >= 0 && v.precedence(Version{Major: t.bound.Major, Minor: t.bound.Minor + 1}) < 0
+		return order >= 0 && (v.Major == t.bound.Major && v.Minor == t.bound.Minor || v.precedence(Version{Major: t.bound.Major, Minor: t.bound.Minor + 1}) < 0)
 	default:
-		return order >= 0 && v.precedence(Version{Major: t.bound.Major + 1}) < 0
+		return order >= 0 && (v.Major == t.bound.Major || v.precedence(Version{Major: t.bound.Major + 1}) < 0)
 	}
 }
 

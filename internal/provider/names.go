@@ -2,6 +2,7 @@ package provider
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -38,13 +39,15 @@ func (a Address) ParseArchiveName(name string) (Version, Platform, bool) {
 // IsExecutable reports whether a client would run a top-level file of this name.
 func (a Address) IsExecutable(name string) bool {
 	rest, ok := strings.CutPrefix(name, a.ExecutableName())
-	return ok && (rest == "" || rest[0] == '_' || rest[0] == '.')
+	return ok && !strings.Contains(rest, "/") && (rest == "" || rest[0] == '_' || rest[0] == '.')
 }
 
 var (
-	namedType     = regexp.MustCompile(`^terraform-provider-([^_.]+)_`)
-	namedVersion  = regexp.MustCompile(`\d+\.\d+\.\d+`)
-	namedPlatform = regexp.MustCompile(`(linux|darwin|windows|freebsd|openbsd|netbsd|solaris)[_-](amd64|arm64|arm|386|ppc64le|s390x|riscv64)\.zip$`)
+	namedType    = regexp.MustCompile(`^terraform-provider-([^_.]+?)(_|-v?\d+\.\d)`)
+	namedVersion = regexp.MustCompile(`\d+\.\d+\.\d+`)
+	namedSystem  = regexp.MustCompile(`^(linux|darwin|windows|freebsd|openbsd|netbsd|solaris)$`)
+	namedArch    = regexp.MustCompile(`^(amd64|arm64|arm|386|ppc64le|s390x|riscv64)$`)
+	nameWord     = regexp.MustCompile(`[a-z0-9]+`)
 )
 
 // CouldName reports whether a file name that a registry gives can belong to this
@@ -60,7 +63,7 @@ func (a Address) CouldName(name string, v Version, p Platform) bool {
 	if m := namedType.FindStringSubmatch(name); m != nil && m[1] != a.Type {
 		return false
 	}
-	if m := namedPlatform.FindStringSubmatch(name); m != nil && (Platform{m[1], m[2]}) != p {
+	if strings.HasSuffix(name, "manifest.json") || a.namesOtherPlatform(name, v, p) {
 		return false
 	}
 	if at := namedVersion.FindStringIndex(name); at != nil {
@@ -68,4 +71,17 @@ func (a Address) CouldName(name string, v Version, p Platform) bool {
 		return ok && (rest == ".zip" || strings.HasPrefix(rest, "_") || strings.HasPrefix(rest, "-"+p.OS))
 	}
 	return name != ""
+}
+
+// namesOtherPlatform looks at the words of a lower-case name that are not part of the type or version.
+func (a Address) namesOtherPlatform(name string, v Version, p Platform) bool {
+	own := nameWord.FindAllString(strings.ToLower(a.Type+" "+v.String()), -1)
+	for _, word := range nameWord.FindAllString(name, -1) {
+		if i := slices.Index(own, word); i >= 0 {
+			own = slices.Delete(own, i, i+1)
+		} else if namedSystem.MatchString(word) && word != p.OS || namedArch.MatchString(word) && word != p.Arch {
+			return true
+		}
+	}
+	return false
 }
