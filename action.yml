@@ -138,6 +138,7 @@ runs:
       shell: bash
       env:
         GOTOOLCHAIN: local
+        GOROOT: ""
         SUM: ${{ steps.go.outputs.sum }}
       run: echo "key=mirrorform-$RUNNER_OS-$RUNNER_ARCH-$(go env GOVERSION)-$SUM" >> "$GITHUB_OUTPUT"
 
@@ -161,6 +162,7 @@ runs:
         GOTOOLCHAIN: local
         GOWORK: "off"
         GOFLAGS: -buildvcs=false -modcacherw
+        GOROOT: ""
         GOOS: ""
         GOARCH: ""
       run: |

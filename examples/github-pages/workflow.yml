@@ -58,7 +58,7 @@ jobs:
           git diff --cached --quiet ||
             git -c user.name='github-actions[bot]' -c user.email='github-actions[bot]@users.noreply.github.com' \
               commit --quiet --message 'Update the provider mirror'
-          git push origin refs/heads/mirror
+          git -C .. push origin refs/heads/mirror
 
       # Even an unchanged mirror is deployed, which makes up for a deployment that failed.
       - uses: actions/upload-pages-artifact@v4

@@ -76,8 +76,8 @@ func TestSteps(t *testing.T) {
 // buildsBesideAnOldGo has the action build in a job that is set up for other Go
 // code, and run with no manifest. It returns the binary.
 func buildsBesideAnOldGo(t *testing.T, temp string) string {
-	j := newJob(t, temp, "GOTOOLCHAIN=auto", "GOOS=plan9", "GOFLAGS=-mod=vendor")
 	root := t.TempDir()
+	j := newJob(t, temp, "GOTOOLCHAIN=auto", "GOROOT="+root, "GOOS=plan9", "GOFLAGS=-mod=vendor")
 	old := testenv.WriteFile(t, filepath.Join(root, "bin", "go"), fmt.Sprintf("#!/bin/sh\n[ \"$*\" = 'env GOROOT' ] && echo '%s'\n", root))
 	if err := os.Chmod(old, 0o755); err != nil {
 		t.Fatal(err)
