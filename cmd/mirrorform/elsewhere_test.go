@@ -1,9 +1,12 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -56,12 +59,12 @@ func (s *splitMirror) zipsIn(root string) int {
 // base, or beside the JSON if that is empty.
 func (s *splitMirror) offers(base string, versions ...string) {
 	s.t.Helper()
-	index := ""
-	if s.exists("json/" + splitProvider + "/index.json") {
-		index = s.read("json/" + splitProvider + "/index.json")
+	var index struct{ Versions map[string]struct{} }
+	if name := "json/" + splitProvider + "/index.json"; s.exists(name) {
+		s.must(json.Unmarshal([]byte(s.read(name)), &index))
 	}
-	if listed := strings.Count(index, "{}") - strings.Count(index, `"versions": {}`); listed != len(versions) {
-		s.t.Errorf("want %v in the index: %s", versions, index)
+	if listed := slices.Sorted(maps.Keys(index.Versions)); !slices.Equal(listed, versions) {
+		s.t.Errorf("the index lists %q, want %q", listed, versions)
 	}
 	for _, v := range versions {
 		for platform, archive := range s.archives("json", splitProvider, v) {
@@ -150,6 +153,13 @@ func TestZipsElsewhereAreCheckedBeforeListing(t *testing.T) {
 	}
 	s.run("publish", "--from", "json", "copy").exits(0)
 	s.wantVersions("copy", splitProvider, "1.0.0")
+	s.run("export", "--from", "json", "-o", "bundle.tar").exits(0)
+	s.zips.Stop()
+	s.run("import", "bundle.tar", "far").exits(0)
+	s.wantVersions("far", splitProvider, "1.0.0")
+	for _, root := range []string{"copy", "far"} {
+		s.wantNowhereIn(root, s.zips.URL())
+	}
 }
 
 func TestChangingArchiveBaseURLLosesNoVersion(t *testing.T) {

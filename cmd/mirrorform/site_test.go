@@ -1,6 +1,7 @@
 package main
 
 import (
+	"html"
 	"os"
 	"regexp"
 	"strings"
@@ -33,11 +34,18 @@ func TestSiteFollowsTheMirror(t *testing.T) {
 	w := newWorld(t)
 	releases := w.registry.AddVersions("hashicorp/null", "3.1.0", "3.2.0")
 	w.must(testregistry.Build(testregistry.Release{Address: "hashicorp/null", Version: "2.0.0"}).WritePlainMirror(w.path("mirror")))
+	w.write("mirror/assets/css/fonts/sans.woff2", "")
 	dir := providerDir("mirror", "hashicorp/null")
 	page := dir + "/index.html"
 	w.manifest("providers: [{source: hashicorp/null, latest: all}]")
 	w.run("generate").exits(0)
 	w.wantInFile(page, true, `id="v3.1.0"`, releases[1].Zip("linux_amd64").ZH(), testregistry.DefaultKey().Fingerprint, ">Adopted<")
+	w.wantInFile("mirror/index.html", false, "assets")
+	shown := html.UnescapeString(regexp.MustCompile(`</?mark[^>]*>`).ReplaceAllString(w.read("mirror/index.html"), ""))
+	printed := w.run("client-config", "mirror", "--url", "https://YOUR-MIRROR-URL/").exits(0).stdout
+	if _, config, _ := strings.Cut(printed, "\n\n"); !strings.Contains(shown, "<code>"+config+"</code>") {
+		t.Errorf("the root page does not show what client-config prints:\n%s", config)
+	}
 	w.wantLinksWork("mirror")
 	w.wantLinksWork(dir)
 	before, whole := w.snapshot("mirror"), w.read(page)
@@ -147,6 +155,8 @@ func TestPagesFileLimit(t *testing.T) {
 	}
 	w.run("publish", "--from", "bucket").exits(1).says(refusal...).says("nothing is published here")
 	w.wantVersions("other", "hashicorp/null", "1.0.0", "2.0.0")
+	w.run("export", "--from", "bucket", "-o", "bundle.tar").exits(0)
+	w.run("import", "-f", "mirror.yaml", "bundle.tar", "fresh").exits(1).says(refusal...)
 	if w.exists("fresh/mirrorform.json") {
 		t.Error("part of the mirror was published")
 	}

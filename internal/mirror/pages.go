@@ -1,9 +1,7 @@
 package mirror
 
 import (
-	"fmt"
-	"strings"
-
+	"github.com/mirrorform/mirrorform/internal/clientconfig"
 	"github.com/mirrorform/mirrorform/internal/pageshost"
 	"github.com/mirrorform/mirrorform/internal/provider"
 	"github.com/mirrorform/mirrorform/internal/site"
@@ -69,13 +67,14 @@ func rootFiles(root *Root, settings Settings) []derivedFile {
 	return files
 }
 
+// clientConfig uses the mirror as a network mirror, as only the records tell
+// which providers its registry documents can serve.
 func clientConfig(providers []provider.Address) string {
-	var list strings.Builder
+	m := clientconfig.Mirror{URL: site.PlaceholderURL}
 	for _, a := range providers {
-		fmt.Fprintf(&list, "      %q,\n", a)
+		m.Providers = append(m.Providers, clientconfig.Provider{Address: a})
 	}
-	return fmt.Sprintf("provider_installation {\n  network_mirror {\n    url = %q\n    include = [\n%s    ]\n  }\n  direct {\n    exclude = [\n%[2]s    ]\n  }\n}\n",
-		site.PlaceholderURL, &list)
+	return clientconfig.For(m).Text
 }
 
 // Footprint returns the files other than the zip that a package brings into the

@@ -131,7 +131,7 @@ func (m *Mirror) addToRoot(ctx context.Context, addresses []provider.Address) er
 	root, file, err := m.readRoot(ctx)
 	if err == nil && root.Format == 0 {
 		// The first root of a store that another tool filled names its providers too.
-		root.Providers, err = m.discover(ctx)
+		root.Providers, err = m.discoverFilled(ctx)
 	}
 	if err != nil && !errors.Is(err, ErrCannotList) {
 		return err
@@ -189,6 +189,28 @@ func (m *Mirror) discover(ctx context.Context) ([]provider.Address, error) {
 		}
 	}
 	return found, nil
+}
+
+// discoverFilled leaves out the folders that hold no provider: on a site with
+// other content, assets/css/fonts is named like one too.
+func (m *Mirror) discoverFilled(ctx context.Context) ([]provider.Address, error) {
+	found, err := m.discover(ctx)
+	var mu sync.Mutex
+	var filled []provider.Address
+	err = cmp.Or(err, parallel.Each(requests, found, func(a provider.Address) error {
+		entries, err := m.store.List(ctx, a.String(), Children)
+		if slices.ContainsFunc(entries, func(entry Entry) bool {
+			name := path.Base(entry.Key)
+			_, _, isPackage := a.ParseArchiveName(name)
+			return isPackage || name == IndexName || name == RecordName
+		}) {
+			mu.Lock()
+			defer mu.Unlock()
+			filled = append(filled, a)
+		}
+		return err
+	}))
+	return filled, err
 }
 
 func union(a, b []provider.Address) []provider.Address {

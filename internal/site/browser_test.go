@@ -26,7 +26,7 @@ func visible(selector string) string {
 }
 
 // With MIRRORFORM_SCREENSHOTS set to a folder, this test leaves pictures of each
-// page there. docs/site.png is provider-1200-light.png.
+// page there. docs/site.png is provider-1200-light.png with fewer colours.
 func TestInChromium(t *testing.T) {
 	t.Parallel()
 	b, dir := startBrowser(t), t.TempDir()
@@ -130,7 +130,7 @@ func fitScreens(b *browser, base string) {
 		for _, width := range []int{320, 390, 900, 1200} {
 			backgrounds := map[string]bool{}
 			for _, scheme := range []string{"light", "dark"} {
-				b.screen(width, 1060, scheme)
+				b.screen(width, 1150, scheme)
 				backgrounds[b.eval("getComputedStyle(document.body).backgroundColor")] = true
 				if dir := os.Getenv("MIRRORFORM_SCREENSHOTS"); dir != "" {
 					testenv.WriteFile(b.t, filepath.Join(dir, fmt.Sprintf("%s-%d-%s.png", name, width, scheme)), string(b.screenshot()))

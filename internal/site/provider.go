@@ -153,7 +153,7 @@ func (t tally) verdict(p *page) {
 
 func (v Provider) versions(p *page) {
 	p.add("<h2>Versions</h2>\n")
-	p.search("versions", "Filter by version, platform or “unsigned”")
+	p.search("versions", "Version, platform or “unsigned”")
 	p.add(`<div class="list"><div class="columns" aria-hidden="true"><span>Version</span><span>Trust</span><span>Signer</span><span>Platforms</span><span>Size</span><span>Added</span></div><div id="versions">` + "\n")
 	shown := 0
 	for ; shown < len(v.Releases) && len(p.html) < pageBudget; shown++ {

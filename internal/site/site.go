@@ -18,7 +18,7 @@ const PageName = "index.html"
 
 // Revision changes whenever the same data would give another provider page, so
 // that stored pages are made again. A test says when, and to what.
-const Revision = "a407ed90"
+const Revision = "2adad924"
 
 // marker is in every page of ours. Stored mirrors hold it, so it never changes.
 const marker = `<meta name="generator" content="mirrorform">`
