@@ -24,7 +24,7 @@ inputs:
   only:
     description: For sync, only the providers that match these patterns, one per line.
   shard:
-    description: For sync, only share I of N of the providers, written I/N.
+    description: For sync, only share I of N of the versions, written I/N.
   strict:
     description: For sync, true fails when upstream never built a wanted platform.
   dry-run:

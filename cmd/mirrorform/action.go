@@ -86,6 +86,9 @@ func (a *app) syncAction(ctx context.Context, flags *pflag.FlagSet, apply func()
 	if err := apply(); err != nil {
 		return err
 	}
+	if *prune && s.share.shard.count > 1 {
+		return mistake("prune in a run with no shard", "the inputs prune and shard do not go together: one shard cannot see another's integrity alarm")
+	}
 	if result.Sync, err = a.sync(ctx, &s, func() []string { return *targets }); err != nil {
 		return err
 	}

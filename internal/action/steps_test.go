@@ -259,6 +259,7 @@ func refusesBadInputs(t *testing.T, j *job, registry *testregistry.Registry, bin
 		"write sync or lock-check":        {"command": "sync; touch spliced"},
 		"write true or false":             {"dry-run": "yes"},
 		"write I/N":                       {"shard": "$(touch spliced)"},
+		"do not go together":              {"shard": "1/2", "prune": "true"},
 		"write a whole number":            {"max-deletions": "1 --forget x"},
 		"must be above zero":              {"connections": "0"},
 		"the input manifest has 2 lines":  {"manifest": "mirror.yaml\n::error::forged"},
