@@ -1,5 +1,5 @@
 # Splits a large first sync of ../github-s3/mirror.yaml over eight runners, each with its own share
-# of the providers. Start it by hand; if a job runs out of time, start it again and it resumes.
+# of the versions. Start it by hand; if a job runs out of time, start it again and it resumes.
 name: First provider sync
 
 on: workflow_dispatch
