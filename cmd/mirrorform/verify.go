@@ -41,7 +41,12 @@ with --key, or in the "keys" of a manifest named by -f. Otherwise it is at best 
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			result, err := a.verify(cmd.Context(), &v, args[0])
-			if err == nil {
+			if cmd.Context().Err() != nil {
+				// The usual last words, that the mirror is sound, are what this run could not find out.
+				a.runsUntilStopped, a.exitCode = true, interrupted
+				a.progress().stop()
+				a.progress().say("Interrupted, with no verdict.")
+			} else if err == nil {
 				finish(a, result, result.Problems, func(out *printer) { out.audited(result) })
 			}
 			return err
@@ -142,6 +147,8 @@ func verdict(r *audit.Result) string {
 		return "did not pass: " + count(found[report.Failure], "error") + "."
 	case r.Verdict == audit.Verified:
 		return "is verified: every package is what a trusted key signed."
+	case r.Unpacked > 0 && r.Against == "":
+		return "is consistent. To find missing or changed files, name its mirror with --against."
 	case r.Quick:
 		return "is consistent, as far as can be told without reading an archive."
 	case r.Verified > 0:

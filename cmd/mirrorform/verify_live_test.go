@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -224,6 +225,19 @@ func TestVerifyLiveFindsAStaleCDN(t *testing.T) {
 	}
 	w.erase("cache")
 	w.wantNoFinding(locations[1] + " --against mirror")
+}
+
+func TestVerifyGivesNoVerdictWhenInterrupted(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows cannot send an interrupt")
+	}
+	t.Parallel()
+	w := newAuditWorld(t)
+	server := testregistry.StartDir(t, w.path("mirror"), testregistry.Options{})
+	server.Inject(testregistry.Fault{Kind: testregistry.KindZip, Effect: testregistry.StallAfter(10)})
+	running := w.start("verify", server.URL())
+	running.until("a download", func() bool { return server.Count(testregistry.KindZip) > 0 })
+	running.signal(os.Interrupt).wait().exits(130).says("no verdict").omits("sound", "consistent")
 }
 
 func TestVerifyAMirrorWhoseZipsAreElsewhere(t *testing.T) {

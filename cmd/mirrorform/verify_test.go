@@ -251,7 +251,7 @@ func TestVerifyTellsLeftoversFromDamage(t *testing.T) {
 	w.run("prune").exits(0)
 	w.verify("mirror --key key.asc").exits(0).says("1 retired version", "is verified").omits("warning")
 
-	const leftover = "terraform-provider-demo_2.0.0_linux_amd64.zip"
+	const leftover = "terraform-provider-demo_0.9.0_linux_amd64.zip"
 	w.write(demoFolder+leftover, string(demoZip("next").Bytes()))
 	w.substitute(demoFolder+"mirrorform.json", `"format": 1,`, `"format": 1, "pending": {"`+leftover+`": "2020-01-01T00:00:00Z"},`)
 	w.verify("mirror --key key.asc").exits(0).says("is left over", "1 leftover zip", "is consistent")
@@ -261,6 +261,39 @@ func TestVerifyTellsLeftoversFromDamage(t *testing.T) {
 	w.flipBit(zipPath("mirror", w.old, "linux_amd64"))
 	w.obey(w.verify("mirror").exits(3).says("prune --forget " + demoAddress + "@1.0.0"))
 	w.wantNoFinding("mirror")
+}
+
+func TestVerifyTellsAStoppedRunFromDamage(t *testing.T) {
+	t.Parallel()
+	w := newAuditWorld(t)
+	index, list := w.read(demoFolder+"index.json"), w.read(demoFolder+"versions")
+	w.registry.AddVersions("acme/demo", "1.2.0")
+	w.run("generate").exits(0)
+	w.write(demoFolder+"index.json", index)
+	w.write(demoFolder+"versions", list)
+	w.erase(demoFolder + "1.2.0.json")
+	w.erase(demoFolder + "1.2.0")
+	w.obey(w.verify("mirror").exits(1).says("1.2.0: index.json hides this version", "a run is under way or was stopped"))
+	w.wantNoFinding("mirror")
+
+	// That excuses nothing which breaks a listed version.
+	w.write(demoFolder+"index.json", index)
+	w.erase(demoFolder + "1.1.0.json")
+	w.verify("mirror").exits(3).says("1.1.0.json is missing")
+}
+
+func TestVerifyFindsPackagesSlippedIntoDocuments(t *testing.T) {
+	t.Parallel()
+	w := newAuditWorld(t)
+	planted := demoFolder + "1.1.0/download/windows/amd64"
+	w.write(planted, w.read(demoFolder+"1.1.0/download/linux/amd64"))
+	w.verify("mirror --quick").exits(3).says("1.1.0 windows_amd64", "offers registry clients")
+	w.erase(planted)
+
+	w.write(demoFolder+"extra.zip", string(demoZip("extra").Bytes()))
+	w.substitute(demoFolder+"1.1.0.json", `"archives": {`, `"archives": {"windows_amd64": {"url": "extra.zip"},`)
+	w.verify("mirror").exits(0).says("and the record does not", "lists no hash", "SHA256SUMS has no line", "1 unsigned")
+	w.verify("mirror --key key.asc").exits(1).says("1.1.0 windows_amd64: no signature covers")
 }
 
 func TestVerifyPassesNothingThatIsNotThere(t *testing.T) {
@@ -313,8 +346,13 @@ func TestVerifyAMirrorThatIsPartlyAdopted(t *testing.T) {
 
 	// A zip and its entry that were changed together still contradict the record.
 	other := testregistry.Build(testregistry.Release{Address: "acme/demo", Version: "1.0.0", Build: "again", Platforms: w.old.Platforms})
-	w.must(other.WritePlainMirror(w.path("mirror")))
-	w.verify("mirror").exits(3).says("not a hash of the recorded package")
+	w.must(other.WriteZips(w.path("mirror")))
+	for _, platform := range other.Platforms {
+		w.substitute(demoFolder+"1.0.0.json", w.old.Zip(platform).H1(), other.Zip(platform).H1())
+	}
+	w.manifest(demoEntry)
+	w.obey(w.verify("mirror").exits(3).says("not a hash of the recorded package", "when it was adopted"))
+	w.wantNoFinding("mirror --key key.asc")
 }
 
 func TestVerifyAFolderOfZips(t *testing.T) {

@@ -133,9 +133,8 @@ func (r *auditor) lacks(a provider.Address, v provider.Version, platforms []prov
 }
 
 // reportLacking reports what the surveys missed, and the providers that only Against has.
-func (r *auditor) reportLacking(ctx context.Context, surveyed []provider.Address) error {
+func (r *auditor) reportLacking(ctx context.Context, theirs, surveyed []provider.Address) {
 	r.Add(r.lacking...)
-	theirs, err := r.referenceProviders(ctx)
 	parallel.Do(providersAtOnce, r.selected(theirs), func(a provider.Address) {
 		if _, done := slices.BinarySearchFunc(surveyed, a, provider.Address.Compare); !done {
 			s := &survey{run: r, Inspection: &mirror.Inspection{Record: mirror.NewRecord(a)}, address: a}
@@ -144,7 +143,6 @@ func (r *auditor) reportLacking(ctx context.Context, surveyed []provider.Address
 			r.Add(append(s.Problems(), s.lacking...)...)
 		}
 	})
-	return err
 }
 
 // compareZip compares what is known of a zip with its pair in Against.

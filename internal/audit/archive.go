@@ -27,11 +27,11 @@ type item struct {
 	// sized is set if the listing told of the zip, and broken if that was enough to condemn it.
 	sized, broken bool
 
-	// recorded is nil for another tool's package, which has listed hashes and a
-	// digest from sums instead, if anything.
-	recorded *mirror.Package
-	listed   []hashing.Hash
-	digest   hashing.Digest
+	// recorded is nil for another tool's package. That may have hashes that are
+	// listed now, hashes that were listed when it was adopted, and a digest from sums.
+	recorded        *mirror.Package
+	listed, adopted []hashing.Hash
+	digest          hashing.Digest
 	// reference is the same package in Against.
 	reference *mirror.Package
 
@@ -184,7 +184,9 @@ func (r *auditor) judgeZip(it *item, blob transfer.Blob, got mirror.Package) err
 	case want != nil && (got.H1 != want.H1 || got.ZipH1 != want.ZipH1):
 		return alarm("hashes to %v, and the record says %v, which would go into lock files", got.Hashes(), want.Hashes())
 	case len(it.listed) > 0 && (!got.Fits(it.listed) || !accepted):
-		return alarm("hashes to %v, and %s lists %.400v", got.ListedHashes(), mirror.VersionName(it.version), fmt.Sprint(it.listed))
+		return alarm("hashes to %v, and %s lists %.400s", got.ListedHashes(), mirror.VersionName(it.version), fmt.Sprint(it.listed))
+	case contradict(got.Hashes(), it.adopted):
+		return alarm("hashes to %v, and had %v when it was adopted", got.ListedHashes(), it.adopted)
 	case !runnable:
 		return alarm("has no provider executable, a top-level file named %s", it.address.ExecutableName())
 	}

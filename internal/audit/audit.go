@@ -84,12 +84,19 @@ func Run(ctx context.Context, store mirror.Store, options Options) *Result {
 		r.Add(r.site.Problems()...)
 	}
 	result := &Result{Location: r.mirror.Location(), Quick: r.Quick, Counts: r.counts, Problems: r.Problems()}
+	if r.Against != nil {
+		result.Against = r.Against.Location()
+	}
 	result.Verdict = result.judge(ctx.Err() == nil)
 	return result
 }
 
 func (r *auditor) run(ctx context.Context) error {
-	addresses, err := r.providers(ctx)
+	theirs, err := r.referenceProviders(ctx)
+	if err != nil {
+		return err
+	}
+	addresses, err := r.providers(ctx, theirs)
 	if err != nil {
 		return err
 	}
@@ -112,13 +119,13 @@ func (r *auditor) run(ctx context.Context) error {
 	}
 	// An unpacked tree is meant to hold only a part of its mirror.
 	if r.Against != nil && r.counts.Packages > r.counts.Unpacked {
-		return r.reportLacking(ctx, addresses)
+		r.reportLacking(ctx, theirs, addresses)
 	}
 	return nil
 }
 
 // providers returns the selected providers that the location has or should have.
-func (r *auditor) providers(ctx context.Context) (addresses []provider.Address, err error) {
+func (r *auditor) providers(ctx context.Context, origin []provider.Address) (addresses []provider.Address, err error) {
 	addresses = slices.Clone(r.Expected)
 	switch {
 	case r.dir != "":
@@ -131,10 +138,6 @@ func (r *auditor) providers(ctx context.Context) (addresses []provider.Address, 
 			addresses = append(addresses, a)
 		}
 	case r.site != nil:
-		origin, err := r.referenceProviders(ctx)
-		if err != nil {
-			return nil, err
-		}
 		addresses = append(addresses, origin...)
 		if err := r.site.Probe(ctx, r.selected(addresses)); err != nil {
 			return nil, err

@@ -3,6 +3,7 @@ package audit
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"path"
 	"slices"
 
@@ -19,7 +20,7 @@ func (s *survey) checkIndex(ctx context.Context) {
 	if !s.Recorded {
 		remedy = "restore that file, or run the tool that made this mirror again"
 	}
-	switch versions, derived, err := mirror.ClientIndex(data); {
+	switch versions, revision, err := mirror.ClientIndex(data); {
 	case state == unknown:
 	case state == missing:
 		s.checkMissingIndex(remedy)
@@ -30,16 +31,20 @@ func (s *survey) checkIndex(ctx context.Context) {
 		for _, v := range versions {
 			s.indexed[v] = true
 		}
-		if derived && !s.Recorded {
+		s.lagging = s.Recorded && revision != s.Revision()
+		if revision != "" && !s.Recorded {
 			s.add(report.Alarm, subject{}, "restore that file or "+s.run.repair()+", which adopts the listed versions",
 				"%s is missing, and with it the record of what was verified", mirror.RecordName)
 		}
 	}
 	for _, file := range s.ProviderFiles() {
-		if path.Base(file.Key) != mirror.IndexName {
+		isIndex := path.Base(file.Key) == mirror.IndexName
+		if isIndex {
+			// Its other spellings have only to agree with it.
+			file.Render = func() []byte { return data }
+		}
+		if !isIndex || file.Key != key && s.indexed != nil {
 			s.checkBytes(ctx, file, subject{})
-		} else if file.Key != key && s.indexed != nil {
-			s.checkBytes(ctx, mirror.Expected{Key: file.Key, Render: func() []byte { return data }}, subject{})
 		}
 	}
 }
@@ -62,10 +67,27 @@ func (s *survey) checkMissingIndex(remedy string) {
 func (s *survey) checkBytes(ctx context.Context, file mirror.Expected, about subject) {
 	switch data, state := s.read(ctx, file.Key); {
 	case state == missing:
-		s.add(report.Alarm, about, s.run.repair(), "%s is missing", s.name(file.Key))
-	case state == present && !bytes.Equal(data, file.Render()):
+		s.reportBehind(about, "%s is missing", s.name(file.Key))
+	case state == unknown || bytes.Equal(data, file.Render()):
+	case about == subject{} && !mirror.IsImmutable(file.Key):
+		s.reportBehind(about, "%s differs from the record", s.name(file.Key))
+	default:
 		s.add(report.Alarm, about, s.run.repair(), "%s differs from the record", s.name(file.Key))
 	}
+}
+
+// reportBehind reports that a derived file lacks something of the record's. That
+// is damage, unless the index, which is written last, is from an earlier record.
+func (s *survey) reportBehind(about subject, format string, args ...any) {
+	if !s.lagging {
+		s.add(report.Alarm, about, s.run.repair(), format, args...)
+		return
+	}
+	cause := "a run is under way or was stopped"
+	if s.run.site != nil {
+		cause = "a CDN serves old copies, or " + cause
+	}
+	s.add(report.Failure, about, "verify again in a minute; if it stays, "+s.run.repair(), "%s: %s", fmt.Sprintf(format, args...), cause)
 }
 
 // checkListing compares what the index and the record say of one version.
@@ -74,7 +96,7 @@ func (s *survey) checkListing(v provider.Version) {
 	switch {
 	case s.indexed == nil || s.isStale(v):
 	case state == mirror.Listed && !indexed:
-		s.add(report.Alarm, about, s.run.repair(), "%s hides this version, which the record lists", mirror.IndexName)
+		s.reportBehind(about, "%s hides this version, which the record lists", mirror.IndexName)
 	case state == mirror.Retired && indexed:
 		s.add(report.Warning, about, s.run.repair(), "%s still lists this retired version", mirror.IndexName)
 	case indexed && slices.Contains([]mirror.State{mirror.Deleting, mirror.Deleted}, state):

@@ -3,8 +3,10 @@ package audit
 import (
 	"path"
 	"path/filepath"
+	"strings"
 
 	"github.com/mirrorform/mirrorform/internal/mirror"
+	"github.com/mirrorform/mirrorform/internal/provider"
 	"github.com/mirrorform/mirrorform/internal/report"
 	"github.com/mirrorform/mirrorform/internal/tree"
 )
@@ -38,16 +40,32 @@ func (s *survey) checkLoose() {
 	}
 }
 
+// checkDownloads finds registry documents for packages that the record lacks.
+// Clients ask for their platform's whether or not any list names it.
+func (s *survey) checkDownloads() {
+	for key := range s.Sizes {
+		version, platform, isDownload := strings.Cut(s.name(key), "/download/")
+		if !isDownload {
+			continue
+		}
+		v, _ := provider.ParseVersion(version)
+		p, err := provider.ParsePlatform(strings.Replace(platform, "/", "_", 1))
+		release := s.Record.Releases[v]
+		if _, recorded := release.Packages[p]; err == nil && release.Stored() && !recorded {
+			s.add(report.Alarm, subject{v, p}, deleteIt, "%s offers registry clients a package that is not in the record", s.name(key))
+		}
+	}
+}
+
 func (s *survey) reportUnrecorded(it *item) {
-	const remedy = "find out where it came from, and delete it"
 	switch {
 	case it.dir != "":
-		s.add(report.Alarm, it.subject, remedy, "the folder %s is not in the record, and a filesystem client would install it unchecked", it.dir)
+		s.add(report.Alarm, it.subject, deleteIt, "the folder %s is not in the record, and a filesystem client would install it unchecked", it.dir)
 	case s.run.dir != "":
-		s.add(report.Alarm, it.subject, remedy, "%s is not in the record, and a filesystem client would install it unchecked", s.name(it.key))
+		s.add(report.Alarm, it.subject, deleteIt, "%s is not in the record, and a filesystem client would install it unchecked", s.name(it.key))
 	default:
 		s.counts.Leftovers++
-		s.add(report.Warning, it.subject, remedy, "%s is not in the record; a client would install it unchecked from a copy of this mirror in a folder", s.name(it.key))
+		s.add(report.Warning, it.subject, deleteIt, "%s is not in the record; a client would install it unchecked from a copy of this mirror in a folder", s.name(it.key))
 	}
 }
 

@@ -25,6 +25,8 @@ type survey struct {
 	address provider.Address
 	// indexed is what index.json lists; nil if it is missing or unreadable.
 	indexed map[provider.Version]bool
+	// lagging is set if the index was not made from the present record.
+	lagging bool
 	// reference is the provider in Against; nil without one, or if it cannot be read.
 	reference *mirror.Record
 
@@ -79,6 +81,7 @@ func (s *survey) look(ctx context.Context) {
 	slices.SortFunc(versions, provider.NewestFirst)
 	parallel.Do(transfer.Versions, slices.Compact(versions), func(v provider.Version) { s.checkVersion(ctx, v) })
 	s.checkLoose()
+	s.checkDownloads()
 
 	byVersion := map[provider.Version][]*item{}
 	for _, it := range s.items {
@@ -95,16 +98,16 @@ func (s *survey) look(ctx context.Context) {
 
 // checkRoot compares the root list, and the providers that were asked for, with what is there.
 func (s *survey) checkRoot() {
-	root, empty := s.run.root, !s.Recorded && len(s.items) == 0 && s.Problems().ExitCode() == 0
+	root, empty := s.run.root, len(s.items) == 0 && s.Problems().ExitCode() == 0
 	_, listed := slices.BinarySearchFunc(root.Providers, s.address, provider.Address.Compare)
 	switch {
 	case s.Recorded && root.Format == 0:
 		s.Add(report.Problem{Severity: report.Alarm, Message: "the root " + mirror.RecordName + " is missing or unreadable", Remedy: s.run.repair()})
 	case s.Recorded && !listed:
 		s.add(report.Alarm, subject{}, s.run.repair(), "the root %s does not name this provider", mirror.RecordName)
-	case len(s.items) == 0 && s.Problems().ExitCode() == 0 && slices.Contains(s.run.Expected, s.address):
+	case empty && slices.Contains(s.run.Expected, s.address):
 		s.add(report.Failure, subject{}, "run "+s.run.command("sync")+", or leave the provider out with --only", "there is no package of this provider")
-	case empty && listed:
+	case empty && listed && !s.Recorded:
 		s.add(report.Warning, subject{}, "run "+s.run.command("sync")+" if the provider is wanted; otherwise take it out of that list",
 			"the root %s names this provider, but there is nothing of it: its first sync did not finish, or its folder was deleted", mirror.RecordName)
 	}

@@ -7,7 +7,10 @@ import (
 	"github.com/mirrorform/mirrorform/internal/provider"
 )
 
-const tryAgain = "mend the cause and verify again"
+const (
+	tryAgain = "mend the cause and verify again"
+	deleteIt = "find out where it came from, and delete it"
+)
 
 // command is a command line that changes the audited mirror.
 func (r *auditor) command(words string) string {

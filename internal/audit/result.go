@@ -20,6 +20,7 @@ const (
 // Result is what an audit found.
 type Result struct {
 	Location string  `json:"location"`
+	Against  string  `json:"against,omitempty"`
 	Verdict  Verdict `json:"verdict"`
 	Quick    bool    `json:"quick"`
 	Counts

@@ -31,20 +31,23 @@ func (s *survey) checkVersion(ctx context.Context, v provider.Version) {
 		if s.Recorded {
 			s.add(report.Warning, subject{v, p}, "find out who added it; to adopt it, "+s.run.repair(), "%s lists this package, and the record does not", s.name(key))
 		}
-		s.keepForeign(subject{v, p}, archive)
+		s.keepForeign(subject{v, p}, archive, nil)
 	}
 }
 
 // readArchives returns what a VERSION.json lists, or nil after saying why not.
 func (s *survey) readArchives(ctx context.Context, key string, v provider.Version) archives {
 	remedy := s.run.repair()
-	if !s.Record.Releases[v].Stored() {
+	if !s.Recorded {
 		remedy = "restore that file, or take the version out of " + mirror.IndexName
 	}
 	data, state := s.read(ctx, key)
 	listed, err := mirror.ClientArchives(data)
 	switch {
-	case state == missing && !s.isStale(v):
+	case state == missing && s.isStale(v):
+	case state == missing && !s.indexed[v]:
+		s.reportBehind(subject{version: v}, "%s is missing", s.name(key))
+	case state == missing:
 		s.add(report.Alarm, subject{version: v}, remedy, "%s is missing, so every network client that picks this version fails", s.name(key))
 	case state == present && err != nil:
 		s.add(report.Alarm, subject{version: v}, remedy, "clients cannot use %s: %v", s.name(key), err)
@@ -52,42 +55,61 @@ func (s *survey) readArchives(ctx context.Context, key string, v provider.Versio
 	return listed
 }
 
-// checkRecorded checks a stored release's evidence and derived files.
+// checkRecorded checks a stored release against the record, and keeps its packages.
 func (s *survey) checkRecorded(ctx context.Context, v provider.Version, release mirror.Release, listed archives) {
 	sound, trusted := s.checkEvidence(v, release)
-	key := mirror.Key(s.address, mirror.VersionName(v))
-	var wanted archives
-	for _, file := range s.ReleaseFiles(v) {
-		if !mirror.IsProtocolDocument(file.Key) {
-			s.checkBytes(ctx, file, subject{version: v})
-			continue
+	if !sound {
+		// Nothing can be held to a record that contradicts itself.
+		for p, pkg := range release.Packages {
+			s.keep(&item{address: s.address, subject: subject{v, p}, key: mirror.ArchiveKey(s.address, v, p), recorded: &pkg, broken: true})
 		}
-		want, _ := mirror.ClientArchives(file.Render()) // ours are readable
-		if file.Key == key {
-			wanted = want
-			s.compareArchives(key, v, listed, want)
-		} else {
-			s.compareArchives(file.Key, v, s.readArchives(ctx, file.Key, v), want)
-		}
+		return
 	}
+	wanted := s.checkDerived(ctx, v, listed)
 	for p, pkg := range release.Packages {
 		archive, isListed := listed[p]
 		if !isListed || pkg.Adopted == nil && !s.sameZip(subject{v, p}, archive, wanted[p]) {
 			archive = wanted[p]
 		}
 		if pkg.Adopted != nil {
-			s.keepForeign(subject{v, p}, archive)
+			s.keepForeign(subject{v, p}, archive, pkg.Hashes())
 			continue
 		}
 		it := &item{
 			address: s.address, subject: subject{v, p}, link: archive.URL, recorded: &pkg,
-			retired: release.State == mirror.Retired, signed: sound && pkg.Signed, trusted: trusted && pkg.Signed,
+			retired: release.State == mirror.Retired, signed: pkg.Signed, trusted: trusted && pkg.Signed,
 		}
 		if pkg.BaseURL == "" {
 			it.key = mirror.ArchiveKey(s.address, v, p)
 		}
 		s.keepZip(it)
 	}
+}
+
+// checkDerived checks a release's derived files, given what its VERSION.json
+// lists, and returns what that should list.
+func (s *survey) checkDerived(ctx context.Context, v provider.Version, listed archives) (wanted archives) {
+	for _, file := range s.ReleaseFiles(v) {
+		if !mirror.IsProtocolDocument(file.Key) {
+			s.checkBytes(ctx, file, subject{version: v})
+			continue
+		}
+		want, _ := mirror.ClientArchives(file.Render()) // ours are readable
+		if file.Key == mirror.Key(s.address, mirror.VersionName(v)) {
+			wanted = want
+			s.compareArchives(file.Key, v, listed, want)
+			continue
+		}
+		// Some clients ask for the document under another spelling.
+		alias := s.readArchives(ctx, file.Key, v)
+		s.compareArchives(file.Key, v, alias, want)
+		for p := range alias {
+			if _, recorded := want[p]; !recorded {
+				s.add(report.Alarm, subject{v, p}, s.run.repair(), "%s lists this package, and the record does not", s.name(file.Key))
+			}
+		}
+	}
+	return wanted
 }
 
 // checkEvidence reports whether the release's evidence holds, and whether a trusted key gave it.
@@ -127,11 +149,13 @@ func (s *survey) compareArchives(key string, v provider.Version, listed, wanted 
 		}
 		switch {
 		case !has && s.isServedStale(about):
+		case !has && pkg.Adopted == nil:
+			s.reportBehind(about, "%s hides this package, which the record lists", s.name(key))
 		case !has:
 			s.add(report.Alarm, about, remedy, "%s hides this package, which the record lists", s.name(key))
 		case !s.sameZip(about, got, want):
 			s.add(report.Alarm, about, remedy, "%s sends clients to %s instead of %s", s.name(key), shown(got.URL), shown(want.URL))
-		case pkg.Adopted != nil && (len(pkg.Hashes()) == 0 || pkg.Fits(got.Hashes)):
+		case pkg.Adopted != nil && !contradict(pkg.Hashes(), got.Hashes):
 		case wrong >= 0:
 			s.add(report.Alarm, about, remedy, "%s lists %.100s, which is not a hash of the recorded package", s.name(key), got.Hashes[wrong])
 		case slices.ContainsFunc(want.Hashes, func(h hashing.Hash) bool { return !slices.Contains(got.Hashes, h) }):
@@ -157,12 +181,12 @@ func (s *survey) keyOf(about subject, archive mirror.Archive) string {
 }
 
 // keepForeign keeps a package that only another tool's entry describes.
-func (s *survey) keepForeign(about subject, archive mirror.Archive) {
+func (s *survey) keepForeign(about subject, archive mirror.Archive, adopted []hashing.Hash) {
 	if len(archive.Hashes) == 0 {
 		s.add(report.Warning, about, "with a manifest that selects this version, "+s.run.repair(),
 			"%s lists no hash for this package, so clients do not check their download", mirror.VersionName(about.version))
 	}
-	s.keepZip(&item{address: s.address, subject: about, key: s.keyOf(about, archive), link: archive.URL, listed: archive.Hashes})
+	s.keepZip(&item{address: s.address, subject: about, key: s.keyOf(about, archive), link: archive.URL, listed: archive.Hashes, adopted: adopted})
 }
 
 // keepZip keeps a zip, having checked what the listing says of it.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"path"
 	"strings"
 
 	"github.com/mirrorform/mirrorform/internal/httpx"
@@ -20,6 +21,9 @@ func (s *Site) Follow(ctx context.Context, key, reference string, whole bool) (*
 	if moved := s.moved[key]; moved != nil {
 		doc.URL = moved
 	}
+	// Servers compress only whole replies, so one zip of each provider is asked for whole.
+	whole = whole || !s.sampled[path.Dir(key)]
+	s.sampled[path.Dir(key)] = true
 	s.mu.Unlock()
 	u, err := doc.Resolve(reference)
 	if err != nil {

@@ -40,12 +40,14 @@ type Site struct {
 	faults map[fault]*sighting
 	// moved holds where the documents that were redirected came from, by key.
 	moved map[string]*url.URL
+	// sampled holds the providers' folders from which a zip has been asked for.
+	sampled map[string]bool
 }
 
 // Open returns the mirror at base. It makes no request.
 func Open(client *httpx.Client, credentials httpx.Credentials, base *url.URL) *Site {
 	s := &Site{
-		Store: web.Open(client, base), base: base, faults: map[fault]*sighting{}, moved: map[string]*url.URL{},
+		Store: web.Open(client, base), base: base, faults: map[fault]*sighting{}, moved: map[string]*url.URL{}, sampled: map[string]bool{},
 		documents: client.WithCredentials(tokensOnly{credentials}), archives: ForArchives(client, credentials),
 	}
 	if !strings.HasSuffix(base.Path, "/") && base.Path != "" {

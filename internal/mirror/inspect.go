@@ -4,7 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"path"
+	"slices"
+	"strings"
 
 	"github.com/mirrorform/mirrorform/internal/provider"
 )
@@ -51,6 +54,9 @@ func (i *Inspection) Outdated(ctx context.Context) bool {
 	return err == nil && string(now.data) != string(i.e.file.data)
 }
 
+// Revision is that of an index made from the record.
+func (i *Inspection) Revision() string { return i.e.revision(i.e.stamps()) }
+
 // ProviderFiles returns the derived files that span releases, but for the page,
 // which no client reads and whose form changes with this program.
 func (i *Inspection) ProviderFiles() []Expected { return expected(i.e.providerFiles(i.e.stamps())) }
@@ -70,15 +76,15 @@ func expected(files []derivedFile) []Expected {
 	return all
 }
 
-// ClientIndex reads an index.json as strictly as the clients do. Derived tells
-// that it was made from a record.
-func ClientIndex(data []byte) (versions []provider.Version, derived bool, err error) {
+// ClientIndex reads an index.json as strictly as the clients do. The revision
+// names the record that it was made from, and is empty in another tool's index.
+func ClientIndex(data []byte) (versions []provider.Version, revision string, err error) {
 	var doc indexDocument
 	if err := decodeAsClient(data, &doc); err != nil {
-		return nil, false, err
+		return nil, "", err
 	}
 	versions, _, err = ParseIndex(data)
-	return versions, len(doc.Revision) > 0, err
+	return versions, strings.Join(slices.Sorted(maps.Keys(doc.Revision)), ""), err
 }
 
 // ClientArchives reads a VERSION.json as strictly as the clients do, who look a
