@@ -249,6 +249,18 @@ func TestVerifyAMirrorWhoseZipsAreElsewhere(t *testing.T) {
 	w.verify("pages --key key.asc").exits(0).says("at another location were not checked (4)", "is consistent")
 	pages := strings.Replace(w.host(nil), "/mirror/", "/pages/", 1)
 	w.verify(pages + " --key key.asc").exits(0).says("is verified").omits("warning")
+
+	// A mirror that held its zips before keeps them, for filesystem clients.
+	w.run("publish", "moved").exits(0)
+	w.substitute("mirror.yaml", "url: pages", "url: moved")
+	w.run("publish").exits(0)
+	w.verify("moved --key key.asc").exits(0).says("were not checked (4)", "is consistent")
+	spare := zipPath("moved", w.old, "linux_amd64")
+	w.flipBit(spare)
+	w.verify("moved").exits(3).says("delete it; network clients get this zip from")
+	w.erase(spare)
+	w.verify("moved").exits(0)
+
 	w.flipBit(demoArchive)
-	w.verify(pages).exits(3).says("instead of the recorded")
+	w.verify(pages).exits(3).says("instead of the recorded", "repair the mirror at "+location)
 }

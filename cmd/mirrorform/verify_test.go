@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/mirrorform/mirrorform/internal/audit"
 	"github.com/mirrorform/mirrorform/internal/storetest"
+	"github.com/mirrorform/mirrorform/internal/testenv"
 	"github.com/mirrorform/mirrorform/internal/testregistry"
 )
 
@@ -404,6 +406,46 @@ func TestVerifyComparesTwoMirrors(t *testing.T) {
 	w.verify("zips --against mirror --only acme/more --quick").exits(0).says("was not compared")
 	w.verify("zips --against mirror --only acme/more").exits(3).says("mirror has other bytes")
 	w.verify("mirror --against zips --only acme/more").exits(3).says("zips has other bytes")
+}
+
+func TestVerifyReadsLargeZipsToo(t *testing.T) {
+	t.Parallel()
+	w := newBareAuditWorld(t)
+	large := w.registry.Add(testregistry.Release{Address: "acme/demo", Version: "1.2.0", Size: 1 << 20})
+	w.run("generate").exits(0)
+	w.verify("mirror --key key.asc").exits(0).says("is verified", "2.0 MiB of zips read")
+	w.flipBit(zipPath("mirror", large, "linux_amd64"))
+	w.verify("mirror").exits(3).says("1.2.0 linux_amd64", "1 alarm.")
+}
+
+func TestVerifyAHostWithAnotherSpellingInURLs(t *testing.T) {
+	t.Parallel()
+	w := newBareAuditWorld(t)
+	const address = "b\u00fccher.example/acme/demo"
+	w.write("offline/"+address+"/"+filepath.Base(demoArchive), string(demoZip("linux").Bytes()))
+	w.manifest("providers: [{source: " + address + ", platforms: [linux_amd64]}]\nsources: [{filesystem_mirror: offline, allow_unsigned: true}]")
+	w.run("generate").exits(0)
+	location := w.host(nil)
+	w.wantNoFinding("mirror")
+	w.wantNoFinding(location)
+	w.substitute("mirror/xn--bcher-kva.example/acme/demo/1.1.0.json", demoZip("linux").H1(), demoZip("wrong").H1())
+	w.verify(location).exits(3).says("not a hash of the recorded package")
+	w.obey(w.verify("mirror").exits(3).says("xn--bcher-kva.example/acme/demo/1.1.0.json lists"))
+	w.wantNoFinding("mirror")
+}
+
+func TestVerifyAMirrorThatAClientMade(t *testing.T) {
+	t.Parallel()
+	testenv.EachClient(t, func(t *testing.T, kind testenv.ClientKind) {
+		w := newBareAuditWorld(t)
+		client := testenv.NewClient(t, kind, w.registry.CLIConfig(), w.certFile)
+		client.WriteFile("main.tf", testenv.RequireProvider("demo", demoAddress, "1.1.0"))
+		client.Run("providers", "mirror", "-platform=linux_amd64", "-platform=darwin_arm64", w.path("mirror"))
+		w.verify("mirror --upstream").exits(0).says("2 packages", "is consistent").omits("warning")
+		w.wantNoFinding(w.host(nil) + " --against mirror")
+		w.unpack("").exits(0)
+		w.wantNoFinding("plugins --against mirror")
+	})
 }
 
 func TestVerifyUpstream(t *testing.T) {

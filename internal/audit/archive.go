@@ -41,6 +41,11 @@ type item struct {
 // isElsewhere reports whether checking a zip would mean leaving the store.
 func (r *auditor) isElsewhere(it *item) bool { return it.dir == "" && it.key == "" && r.site == nil }
 
+// isSpare reports whether a zip is a copy of one that network clients get elsewhere.
+func (it *item) isSpare() bool {
+	return it.key != "" && it.recorded != nil && it.recorded.BaseURL != ""
+}
+
 // examine is the second pass over one package.
 func (r *auditor) examine(ctx context.Context, it *item) {
 	var err error
@@ -57,7 +62,7 @@ func (r *auditor) examine(ctx context.Context, it *item) {
 	}
 	if err != nil {
 		r.fail(ctx, err, it.of(it.address))
-	} else if read && it.trusted && !it.broken {
+	} else if read && it.trusted && !it.broken && !it.isSpare() {
 		r.count(Counts{Verified: 1})
 	}
 }
@@ -102,6 +107,10 @@ func (r *auditor) checkSize(it *item, size int64, exists bool) error {
 // remedy says how to get a zip's right bytes back.
 func (r *auditor) remedy(it *item) string {
 	switch {
+	case it.isSpare():
+		return "delete it; network clients get this zip from " + shown(it.recorded.BaseURL)
+	case it.recorded != nil && it.recorded.BaseURL != "":
+		return "verify and repair the mirror at " + shown(it.recorded.BaseURL)
 	case it.retired:
 		return r.withdraw(it.address, it.version)
 	case it.recorded == nil:

@@ -23,11 +23,17 @@ import (
 	"github.com/mirrorform/mirrorform/internal/tree"
 )
 
-// How many providers are looked at at once, and how many zips are downloaded.
+// How much is under way at once.
 const (
 	providersAtOnce = 8
-	downloads       = 16
+	// smallAtOnce is for each provider.
+	smallAtOnce = 8
+	downloads   = 16
 )
+
+// smallZip is the size below which order does not matter, so that a zip is read
+// with its provider instead of being remembered for later.
+const smallZip = 256 << 10
 
 // Options configure Run.
 type Options struct {

@@ -62,16 +62,19 @@ func (r *auditor) auditProvider(ctx context.Context, a provider.Address) {
 	r.mu.Lock()
 	r.counts.add(s.counts)
 	r.lacking = append(r.lacking, s.lacking...)
-	if !r.Quick {
-		r.queue = append(r.queue, s.items...)
+	var small []*item
+	for _, it := range s.items {
+		if r.Quick || it.sized && it.size < smallZip {
+			small = append(small, it)
+		} else {
+			r.queue = append(r.queue, it)
+		}
 	}
 	if r.Upstream != nil {
 		r.foreign[a] = slices.DeleteFunc(slices.Clone(s.items), func(it *item) bool { return it.recorded != nil })
 	}
 	r.mu.Unlock()
-	if r.Quick {
-		parallel.Do(transfer.Versions, s.items, func(it *item) { r.examine(ctx, it) })
-	}
+	parallel.Do(smallAtOnce, small, func(it *item) { r.examine(ctx, it) })
 }
 
 func (s *survey) look(ctx context.Context) {
@@ -115,7 +118,7 @@ func (s *survey) checkRoot() {
 
 func (s *survey) tally(versions int) {
 	s.counts.Providers, s.counts.Versions, s.counts.Retired = min(versions, 1), versions, len(s.Record.Versions(mirror.Retired))
-	var away []*item
+	away := 0
 	for _, it := range s.items {
 		s.counts.Packages++
 		if it.signed {
@@ -129,13 +132,13 @@ func (s *survey) tally(versions int) {
 		case it.recorded == nil:
 			s.counts.Adopted++
 		}
-		if s.run.isElsewhere(it) {
-			away = append(away, it)
+		if s.run.isElsewhere(it) || it.isSpare() {
+			away++
 		}
 	}
-	if len(away) > 0 {
+	if away > 0 {
 		s.add(report.Warning, subject{}, "verify this mirror's https:// URL, which follows the links",
-			"zips that are linked to at another location were not checked (%d)", len(away))
+			"zips that are linked to at another location were not checked (%d)", away)
 	}
 }
 

@@ -79,8 +79,10 @@ func (s *survey) checkRecorded(ctx context.Context, v provider.Version, release 
 			address: s.address, subject: subject{v, p}, link: archive.URL, recorded: &pkg,
 			retired: release.State == mirror.Retired, signed: pkg.Signed, trusted: trusted && pkg.Signed,
 		}
-		if pkg.BaseURL == "" {
-			it.key = mirror.ArchiveKey(s.address, v, p)
+		// A zip that has moved to an archive_base_url may have left a copy here.
+		key := mirror.ArchiveKey(s.address, v, p)
+		if _, exists, _ := s.listing(key); exists || pkg.BaseURL == "" {
+			it.key = key
 		}
 		s.keepZip(it)
 	}
