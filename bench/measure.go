@@ -112,7 +112,7 @@ func (b *bench) run(c command) cost {
 	return result
 }
 
-func tail(text string) string { return text[max(0, len(text)-3000):] }
+func tail(text string) string { return text[max(0, len(text)-1000):] }
 
 // median repeats a measurement unless it is slow, and gives the highest peak of memory.
 func (b *bench) median(once func() cost) cost {

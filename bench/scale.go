@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/mirrorform/mirrorform/internal/testregistry"
 )
 
@@ -67,11 +69,11 @@ func (b *bench) scale(providers int, store, location string, counter *meter) {
 		b.add(r)
 	}
 	copyDir, inventory := b.dir("scale-copy"), b.path("inventory.json")
-	time("first `sync`", fmt.Sprintf("%d versions", len(releases)), "sync", location)
+	time("first `sync`", humanize.Comma(int64(len(releases)))+" versions", "sync", location)
 	time("unchanged `sync`", "nothing added", "sync", location)
 	w.mirrorform("export", "--from", location, "--inventory", "-o", inventory)
 	if counter == nil {
-		time("first `publish`", fmt.Sprintf("%d versions", len(releases)), "publish", "--from", location, copyDir)
+		time("first `publish`", humanize.Comma(int64(len(releases)))+" versions", "publish", "--from", location, copyDir)
 	}
 	w.publish(testregistry.Release{Address: releases[0].Address, Version: "2.0.0", Key: key})
 	time("`sync` of one new version", "2.0.0 added", "sync", location)
