@@ -192,18 +192,23 @@ func (o offer) refusal(p provider.Platform) error {
 	return fmt.Errorf("%w: it has no %s package", source.ErrAbsent, p)
 }
 
-// registryKeys returns the keys that the registry offers with its newest release.
-// They stand for the provider when the registry does not describe a version.
+// registryKeys returns the keys that the registry offers with its newest release that
+// is not gone. They stand for the provider when the registry does not describe a version.
 func (c *chain) registryKeys(ctx context.Context) ([]hashing.Key, error) {
 	c.keysOnce.Do(func() {
 		r := c.registry
 		if r == nil || len(r.Versions) == 0 {
 			return
 		}
-		v := slices.MaxFunc(slices.Collect(maps.Keys(r.Versions)), provider.Version.Compare)
-		o := c.sample(ctx, v, r.Versions[v].Platforms)
-		if c.keys = o.Keys; len(o.Keys) == 0 {
-			c.keysErr = o.Err
+		versions := slices.SortedFunc(maps.Keys(r.Versions), provider.NewestFirst)
+		for _, v := range versions[:min(len(versions), 1+maxFallbacks)] {
+			o := c.sample(ctx, v, r.Versions[v].Platforms)
+			if c.keys, c.keysErr = o.Keys, nil; len(o.Keys) == 0 {
+				c.keysErr = o.Err
+			}
+			if !httpx.IsNotFound(c.keysErr) {
+				return
+			}
 		}
 	})
 	return c.keys, c.keysErr

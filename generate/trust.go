@@ -1,12 +1,14 @@
 package generate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/mirrorform/mirrorform/hashing"
+	"github.com/mirrorform/mirrorform/internal/httpx"
 	"github.com/mirrorform/mirrorform/internal/mirror"
 	"github.com/mirrorform/mirrorform/internal/report"
 )
@@ -81,14 +83,14 @@ func (s *versionSync) admitUnsigned(problem *report.Problem, stranger, signedUps
 	problem.Severity, problem.Message = report.Failure, "no trusted signature was found"
 	onSource := slices.ContainsFunc(s.offers, func(o offer) bool { return o.AllowUnsigned && len(o.Packages)+len(o.Faults) > 0 })
 	switch {
+	case s.allGone():
+		problem.Message, problem.Answers = "no source has its files", s.refusals()
 	case !s.allAnswered() || keysErr != nil && !s.allowUnsigned:
 		problem.Message = "its signature could not be had, as a source did not answer"
 		problem.Remedy = "run again, or mend that source; " + s.about().Remedy + " if this lasts"
 		if s.allowUnsigned || onSource {
 			problem.Message += " (`allow_unsigned` applies only once every source has answered)"
 		}
-	case !slices.ContainsFunc(s.offers, func(o offer) bool { return len(o.Packages) > 0 }) && !s.was.Stored():
-		problem.Message, problem.Answers = "no source has its files", s.refusals()
 	case !s.pins.IsZero():
 		problem.Message = "no signature by a key that `keys` pins was found, and `allow_unsigned` never overrides `keys`"
 		problem.Remedy = "put the signed SHA256SUMS and its .sig beside the zips, or add `direct` to `sources`"
@@ -107,13 +109,18 @@ func (s *versionSync) admitUnsigned(problem *report.Problem, stranger, signedUps
 	return nil, problem
 }
 
+// allGone reports whether every source said that it lacks the version's files.
+func (s *versionSync) allGone() bool {
+	return !s.was.Stored() && !slices.ContainsFunc(s.offers, func(o offer) bool { return len(o.Packages) > 0 || o.Err != nil && !httpx.IsNotFound(o.Err) })
+}
+
 // refusals says what each source answered for the first platform that it owes.
 func (s *versionSync) refusals() []report.Answer {
 	answers := make([]report.Answer, len(s.offers))
 	for i, o := range s.offers {
 		answers[i] = report.Answer{Source: o.name, Said: "it has none of the wanted platforms"}
-		if o.absent != nil {
-			answers[i].Said = o.absent.Error()
+		if err := cmp.Or(o.absent, o.Err); err != nil {
+			answers[i].Said = err.Error()
 		}
 		for _, p := range slices.Backward(slices.Concat(s.platforms.List, o.Versions[s.version].Platforms)) {
 			if o.Faults[p] != nil {

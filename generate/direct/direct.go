@@ -3,6 +3,7 @@ package direct
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/url"
 	"sync"
@@ -91,6 +92,15 @@ func getJSON[T any](ctx context.Context, client *httpx.Client, u *url.URL, limit
 	return doc, nil
 }
 
+// namesVersions tells an empty list, which may be null, from a gateway's error
+// with status 200. Taking that for an answer would let `allow_unsigned` apply.
+func namesVersions(reply []byte) bool {
+	var fields struct {
+		Versions json.RawMessage `json:"versions"`
+	}
+	return mirror.DecodeJSON(reply, &fields) == nil && fields.Versions != nil
+}
+
 // List implements source.Source.
 func (s *Source) List(ctx context.Context, a provider.Address) (source.Listing, error) {
 	ctx, u, err := s.endpoint(ctx, a, "versions")
@@ -108,10 +118,13 @@ func (s *Source) List(ctx context.Context, a provider.Address) (source.Listing, 
 		} `json:"versions"`
 		Warnings []string `json:"warnings"`
 	}
-	if _, err := getJSON(ctx, s.client, u, mirror.MaxDocumentSize, &reply); httpx.IsNotFound(err) {
+	switch doc, err := getJSON(ctx, s.client, u, mirror.MaxDocumentSize, &reply); {
+	case httpx.IsNotFound(err):
 		return source.Listing{}, fmt.Errorf("%w: %s does not know this provider", source.ErrAbsent, a.Host)
-	} else if err != nil {
+	case err != nil:
 		return source.Listing{}, err
+	case reply.Versions == nil && !namesVersions(doc.Data):
+		return source.Listing{}, fmt.Errorf("%s: the reply is JSON, but no list of versions", httpx.Redact(u))
 	}
 	listing := source.Listing{Versions: make(map[provider.Version]source.Listed, len(reply.Versions)), Warnings: reply.Warnings}
 	for _, entry := range reply.Versions {

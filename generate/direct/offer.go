@@ -40,13 +40,14 @@ type download struct {
 		Size int64 `json:"package_size"`
 	} `json:"packages"`
 
-	from httpx.Document
-	zip  *url.URL
-	err  error
+	platform provider.Platform
+	from     httpx.Document
+	zip      *url.URL
+	err      error
 }
 
 func (s *Source) describe(ctx context.Context, request source.Request, p provider.Platform) download {
-	var d download
+	d := download{platform: p}
 	ctx, u, err := s.endpoint(ctx, request.Address, request.Version.String()+"/download/"+p.OS+"/"+p.Arch)
 	if err == nil {
 		d.from, err = getJSON(ctx, s.client, u, mirror.MaxDocumentSize, &d)
@@ -93,12 +94,29 @@ func (s *Source) Offer(ctx context.Context, request source.Request) source.Offer
 			offer.Err = d.err
 		}
 	}
-	if first := slices.IndexFunc(downloads, func(d download) bool { return d.err == nil }); first >= 0 {
-		ctx, _, _ := s.endpoint(ctx, request.Address, "") // it has just served
+	switch first := slices.IndexFunc(downloads, func(d download) bool { return d.err == nil }); {
+	case first >= 0:
 		offer.Protocols = downloads[first].Protocols
-		offer.Err = s.fetchEvidence(ctx, downloads[first], &offer)
+		offer.Err = s.freshEvidence(ctx, request, downloads[first], &offer)
+	case offer.Err == nil && len(listed) > 0 && len(downloads) > 0:
+		// Nothing says whether this release is signed, so this is no answer.
+		offer.Err = fmt.Errorf("it lists this version, but its documents are gone: %w", downloads[0].err)
 	}
 	return offer
+}
+
+// freshEvidence is fetchEvidence that asks for the document once more if its
+// links are refused, as a cached document's signed ones may have expired.
+func (s *Source) freshEvidence(ctx context.Context, request source.Request, d download, offer *source.Offer) error {
+	ctx, _, _ = s.endpoint(ctx, request.Address, "") // it has just served
+	err := s.fetchEvidence(ctx, d, offer)
+	if httpx.MayHaveExpired(err) {
+		if fresh := s.describe(ctx, request, d.platform); fresh.err == nil && (fresh.SumsURL != d.SumsURL || fresh.SignatureURL != d.SignatureURL) {
+			offer.Keys = nil
+			return s.fetchEvidence(ctx, fresh, offer)
+		}
+	}
+	return err
 }
 
 func (s *Source) packageOf(request source.Request, p provider.Platform, d download) source.Package {

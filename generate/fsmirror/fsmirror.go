@@ -109,8 +109,9 @@ func readEvidence(paths []string, sumsName string, offer *source.Offer) (err err
 		case name == sumsName:
 			offer.Sums, err = readSmall(path)
 		case strings.HasPrefix(name, sumsName+".") && strings.HasSuffix(name, ".sig"):
-			signature, err = readSmall(path)
-			offer.Signatures = append(offer.Signatures, signature)
+			if signature, err = readSmall(path); err == nil {
+				offer.Signatures = append(offer.Signatures, signature)
+			}
 		case slices.Contains([]string{".asc", ".gpg", ".pub"}, filepath.Ext(name)):
 			keyFiles = append(keyFiles, path)
 		}

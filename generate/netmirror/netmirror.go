@@ -23,13 +23,13 @@ type Source struct {
 	client *httpx.Client
 	base   *url.URL
 
-	mu   sync.Mutex
-	keys map[provider.Address]func() []hashing.Key
+	mu      sync.Mutex
+	records map[provider.Address]func() *mirror.Record
 }
 
 // New returns the source whose root is base.
 func New(client *httpx.Client, base *url.URL) *Source {
-	return &Source{client: client, base: base, keys: map[provider.Address]func() []hashing.Key{}}
+	return &Source{client: client, base: base, records: map[provider.Address]func() *mirror.Record{}}
 }
 
 func (s *Source) get(ctx context.Context, key string, limit int64) (httpx.Document, error) {
@@ -64,9 +64,12 @@ func (s *Source) Offer(ctx context.Context, request source.Request) source.Offer
 	optional := func(name string, into *[]byte) func() error {
 		return func() error {
 			doc, err := s.get(ctx, mirror.Key(a, name), hashing.MaxEvidenceSize)
-			if err == nil {
+			switch {
+			case err == nil:
 				*into = doc.Data
-			} else if !httpx.MayBeMissing(err) {
+			// A 403 or a page is how some hosts say "no such file", but not for
+			// one that the mirror's own record says it has.
+			case !httpx.MayBeMissing(err), !httpx.IsNotFound(err) && s.record(ctx, a).Releases[v].Evidence != nil:
 				return err
 			}
 			return nil
@@ -81,7 +84,7 @@ func (s *Source) Offer(ctx context.Context, request source.Request) source.Offer
 		optional(a.SignatureName(v), &signature),
 	)
 	if offer.Sums != nil && signature != nil {
-		offer.Signatures, offer.Keys = [][]byte{signature}, s.recordedKeys(ctx, a)
+		offer.Signatures, offer.Keys = [][]byte{signature}, recordedKeys(s.record(ctx, a))
 	}
 	return offer
 }
@@ -108,25 +111,29 @@ func (s *Source) packages(ctx context.Context, a provider.Address, v provider.Ve
 	return packages, nil
 }
 
-// recordedKeys returns the keys in the provider's record, if the mirror is one of
-// ours. They only give material to a pinned fingerprint, so failing to get them is no fault.
-func (s *Source) recordedKeys(ctx context.Context, a provider.Address) []hashing.Key {
+// record returns the provider's record if the mirror is one of ours, or else an
+// empty one. Nothing in it is trusted, so failing to get it is no fault.
+func (s *Source) record(ctx context.Context, a provider.Address) *mirror.Record {
 	s.mu.Lock()
-	if s.keys[a] == nil {
-		s.keys[a] = sync.OnceValue(func() (keys []hashing.Key) {
+	if s.records[a] == nil {
+		s.records[a] = sync.OnceValue(func() *mirror.Record {
 			doc, _ := s.get(ctx, mirror.Key(a, mirror.RecordName), mirror.MaxDocumentSize)
-			record, err := mirror.DecodeRecord(a, doc.Data)
-			if err != nil {
-				return nil
+			if record, err := mirror.DecodeRecord(a, doc.Data); err == nil {
+				return record
 			}
-			for _, name := range slices.Sorted(maps.Keys(record.Keys)) {
-				parsed, _ := hashing.ParseKeys([]byte(record.Keys[name]))
-				keys = append(keys, parsed...)
-			}
-			return keys
+			return mirror.NewRecord(a)
 		})
 	}
-	find := s.keys[a]
+	find := s.records[a]
 	s.mu.Unlock()
 	return find()
+}
+
+// recordedKeys gives material to a pinned fingerprint.
+func recordedKeys(record *mirror.Record) (keys []hashing.Key) {
+	for _, name := range slices.Sorted(maps.Keys(record.Keys)) {
+		parsed, _ := hashing.ParseKeys([]byte(record.Keys[name]))
+		keys = append(keys, parsed...)
+	}
+	return keys
 }

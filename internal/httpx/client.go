@@ -5,6 +5,7 @@
 package httpx
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -44,6 +45,8 @@ type Options struct {
 type Client struct {
 	http  *http.Client
 	hosts *transport
+	// large is held while a document beyond smallDocument is read.
+	large chan struct{}
 }
 
 // New returns a client that honours the proxy variables.
@@ -64,7 +67,7 @@ func New(options Options) (*Client, error) {
 		TLSHandshakeTimeout: options.Timeout,
 	}
 	hosts := &transport{base: base, options: options, hosts: map[string]*host{}}
-	return &Client{http: &http.Client{Transport: hosts, CheckRedirect: checkRedirect}, hosts: hosts}, nil
+	return &Client{http: &http.Client{Transport: hosts, CheckRedirect: checkRedirect}, hosts: hosts, large: make(chan struct{}, 1)}, nil
 }
 
 func loadRoots(files []string) (*x509.CertPool, error) {
@@ -147,7 +150,7 @@ func (c *Client) Get(ctx context.Context, u *url.URL, limit int64) (Document, er
 		defer response.Body.Close()
 		doc = Document{URL: response.Request.URL}
 		if response.ContentLength <= limit {
-			doc.Data, err = io.ReadAll(io.LimitReader(response.Body, limit+1))
+			doc.Data, err = c.readAll(ctx, io.LimitReader(response.Body, limit+1))
 		}
 		if max(response.ContentLength, int64(len(doc.Data))) > limit {
 			return permanent{fmt.Errorf("the reply is larger than the limit of %d MiB", limit>>20)}
@@ -155,6 +158,25 @@ func (c *Client) Get(ctx context.Context, u *url.URL, limit int64) (Document, er
 		return cmp.Or(err, refuseHTML(doc.Data))
 	})
 	return doc, err
+}
+
+// smallDocument is more than nearly any real document.
+const smallDocument = 1<<20 + 1
+
+// readAll reads large documents one at a time, so that a host which answers every
+// request without end costs the memory of one limit and not of one per request.
+func (c *Client) readAll(ctx context.Context, body io.Reader) ([]byte, error) {
+	start, err := io.ReadAll(io.LimitReader(body, smallDocument))
+	if err != nil || len(start) < smallDocument {
+		return start, err
+	}
+	select {
+	case c.large <- struct{}{}:
+		defer func() { <-c.large }()
+		return io.ReadAll(io.MultiReader(bytes.NewReader(start), body))
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
 
 // Size returns the size of the file at u, asking for its first byte only.

@@ -33,6 +33,12 @@ func OnBehalfOf(ctx context.Context, owner provider.Host, service *url.URL) cont
 	return context.WithValue(ctx, grantKey{}, grant{owner, originOf(service)})
 }
 
+// grantFor returns the registry on whose behalf the request's own origin is asked.
+func grantFor(request *http.Request) (provider.Host, bool) {
+	g, ok := request.Context().Value(grantKey{}).(grant)
+	return g.owner, ok && g.origin == originOf(request.URL)
+}
+
 func originOf(u *url.URL) string {
 	host := strings.ToLower(u.Host)
 	if u.Scheme == "https" {
@@ -50,8 +56,8 @@ func authorize(request *http.Request, credentials Credentials) error {
 		return nil
 	}
 	var owners []provider.Host
-	if g, ok := request.Context().Value(grantKey{}).(grant); ok && g.origin == originOf(u) {
-		owners = append(owners, g.owner)
+	if owner, ok := grantFor(request); ok {
+		owners = append(owners, owner)
 	}
 	name, _ := idna.ToUnicode(u.Host) // a name that fails here fails ParseHost too
 	if own, err := provider.ParseHost(name); err == nil {

@@ -128,7 +128,7 @@ func (d *download) request(ctx context.Context, p part) (*http.Response, error) 
 		}
 	}
 	response, err := d.client.get(ctx, source, p.header())
-	if d.renew != nil && HasStatus(err, http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusGone) {
+	if d.renew != nil && MayHaveExpired(err) {
 		if renewed, renewErr := d.renew(ctx); renewErr == nil && renewed.String() != source.String() {
 			source = renewed
 			response, err = d.client.get(ctx, source, p.header())

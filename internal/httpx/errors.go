@@ -24,13 +24,15 @@ type StatusError struct {
 	// retryAfter is what the server asked for, or 0.
 	retryAfter time.Duration
 	origin     *url.URL
+	// owner is the host whose token the origin is sent.
+	owner string
 }
 
 func (e *StatusError) Error() string {
 	text := strings.TrimSpace(fmt.Sprintf("%d %s", e.Code, http.StatusText(e.Code)))
 	switch {
 	case e.Code == http.StatusUnauthorized || e.Code == http.StatusForbidden:
-		return fmt.Sprintf("%s from %s (if it needs credentials, set %s or a netrc entry)", text, e.origin.Host, tokenVariable(e.origin))
+		return fmt.Sprintf("%s from %s (if it needs credentials, set %s or a netrc entry)", text, e.origin.Host, tokenVariable(e.owner))
 	case e.Code == http.StatusTooManyRequests && e.retryAfter > 0:
 		return fmt.Sprintf("throttled: %s, and to retry after %s", text, e.retryAfter)
 	case e.Code == http.StatusTooManyRequests:
@@ -39,8 +41,8 @@ func (e *StatusError) Error() string {
 	return text
 }
 
-func tokenVariable(u *url.URL) string {
-	return "TF_TOKEN_" + strings.NewReplacer("-", "__", ".", "_").Replace(u.Hostname())
+func tokenVariable(host string) string {
+	return "TF_TOKEN_" + strings.NewReplacer("-", "__", ".", "_").Replace(host)
 }
 
 // HasStatus reports whether err is a reply with one of these status codes.
@@ -52,6 +54,11 @@ func HasStatus(err error, codes ...int) bool {
 // IsNotFound reports whether the server answered that it has no such file.
 func IsNotFound(err error) bool { return HasStatus(err, http.StatusNotFound, http.StatusGone) }
 
+// MayHaveExpired reports whether err is how a store refuses a signed URL that is too old.
+func MayHaveExpired(err error) bool {
+	return HasStatus(err, http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusGone)
+}
+
 // refuse closes a reply and returns its status as an error. The body is never
 // quoted, since servers echo credentials in it.
 func refuse(response *http.Response) error {
@@ -59,7 +66,11 @@ func refuse(response *http.Response) error {
 		_, _ = io.Copy(io.Discard, response.Body) // keeps the connection for reuse
 	}
 	_ = response.Body.Close()
-	return &StatusError{Code: response.StatusCode, retryAfter: retryablehttp.DefaultBackoff(0, 0, 0, response), origin: response.Request.URL}
+	owner := response.Request.URL.Hostname()
+	if granted, ok := grantFor(response.Request); ok {
+		owner, _, _ = strings.Cut(string(granted), ":")
+	}
+	return &StatusError{Code: response.StatusCode, retryAfter: retryablehttp.DefaultBackoff(0, 0, 0, response), origin: response.Request.URL, owner: owner}
 }
 
 // permanent is a failure that another attempt would only repeat.

@@ -2,8 +2,10 @@ package httpx
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
+	"path"
 	"sync"
 	"time"
 )
@@ -20,10 +22,36 @@ type host struct {
 	pausedUntil time.Time
 	deadUntil   time.Time
 	deadOf      error
+	// silent is keyed by file extension, since a host may serve its documents
+	// itself and its zips from a store that is down.
+	silent map[string]*silence
+}
+
+// silence is the requests that timed out since the last reply to one of their kind.
+type silence struct {
+	since, deadUntil time.Time
+	paths            map[string]bool
+}
+
+// noteSilence gives up on a kind of file once many different ones have met
+// silence for two time-outs on end, which neither one broken release nor a
+// short outage brings about.
+func (h *host) noteSilence(file string, timeout time.Duration) {
+	const manyPaths, restInTimeouts = 8, 20
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	s := h.silent[path.Ext(file)]
+	if s == nil {
+		s = &silence{since: time.Now(), paths: map[string]bool{}}
+		h.silent[path.Ext(file)] = s
+	}
+	if s.paths[file] = true; len(s.paths) >= manyPaths && time.Since(s.since) >= timeout {
+		s.deadUntil = time.Now().Add(restInTimeouts * timeout)
+	}
 }
 
 // acquire waits for a free slot and for any pause that the host asked for.
-func (h *host) acquire(ctx context.Context) error {
+func (h *host) acquire(ctx context.Context, file string) error {
 	select {
 	case h.slots <- struct{}{}:
 	case <-ctx.Done():
@@ -33,6 +61,9 @@ func (h *host) acquire(ctx context.Context) error {
 	pause, err := time.Until(h.pausedUntil), h.deadOf
 	if !time.Now().Before(h.deadUntil) {
 		err = nil
+	}
+	if s := h.silent[path.Ext(file)]; s != nil && time.Now().Before(s.deadUntil) {
+		err = permanent{errors.New("unreachable earlier in this run: every request for such a file timed out")}
 	}
 	h.mu.Unlock()
 	if err == nil {
@@ -46,10 +77,11 @@ func (h *host) acquire(ctx context.Context) error {
 
 func (h *host) release() { <-h.slots }
 
-func (h *host) noteReply(status int) {
+func (h *host) noteReply(file string, status int) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.replies++
+	delete(h.silent, path.Ext(file))
 	if !isBusy(status) {
 		h.served++
 		h.failures = 0

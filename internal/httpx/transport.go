@@ -2,6 +2,7 @@ package httpx
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -24,7 +25,7 @@ func (t *transport) host(u *url.URL) *host {
 	defer t.mu.Unlock()
 	origin := originOf(u)
 	if t.hosts[origin] == nil {
-		t.hosts[origin] = &host{slots: make(chan struct{}, t.options.Connections)}
+		t.hosts[origin] = &host{slots: make(chan struct{}, t.options.Connections), silent: map[string]*silence{}}
 	}
 	return t.hosts[origin]
 }
@@ -50,7 +51,7 @@ func (t *transport) RoundTrip(original *http.Request) (*http.Response, error) {
 	h := t.host(request.URL)
 	err := authorize(request, t.options.Credentials)
 	if err == nil {
-		err = h.acquire(ctx)
+		err = h.acquire(ctx, request.URL.Path)
 	}
 	if err != nil {
 		cancel(nil)
@@ -77,11 +78,14 @@ func (t *transport) RoundTrip(original *http.Request) (*http.Response, error) {
 	response, err := t.base.RoundTrip(request)
 	if err != nil {
 		err = watch.explain(err)
+		if _, silent := errors.AsType[silenceError](err); silent {
+			h.noteSilence(request.URL.Path, t.options.Timeout)
+		}
 		release()
 		return nil, hopError{err, h}
 	}
 	watch.timer.Stop()
-	h.noteReply(response.StatusCode)
+	h.noteReply(request.URL.Path, response.StatusCode)
 	response.Request = original
 	response.Body = receivedBody{response.Body, watch, release}
 	return response, nil
