@@ -176,7 +176,7 @@ func (p *running) wait() *ran {
 	r := &ran{t: p.t, args: p.cmd.Args[1:], stdout: p.stdout.String(), stderr: p.stderr.String(), code: p.cmd.ProcessState.ExitCode()}
 	// A panic exits with 2, as bad usage does.
 	if strings.Contains(r.stderr, "WARNING: DATA RACE") || strings.Contains(r.stderr, "\ngoroutine ") {
-		p.t.Fatalf("the command crashed or raced: %s", r)
+		p.t.Fatalf("the command crashed or raced: %.8000s", r)
 	}
 	return r
 }
