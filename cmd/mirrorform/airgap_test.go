@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/mirrorform/mirrorform/internal/clientconfig"
 	"github.com/mirrorform/mirrorform/internal/testenv"
 	"github.com/mirrorform/mirrorform/internal/testregistry"
 )
@@ -181,4 +183,72 @@ sources: [{filesystem_mirror: own, allow_unsigned: true, include: [%[1]s/acme/*]
 		}
 		s.stop()
 	})
+}
+
+// Clients cannot name a host with a port in a network mirror, and spell an international one in two ways.
+func TestClientConfigForUnusualHosts(t *testing.T) {
+	t.Parallel()
+	testenv.EachClient(t, func(t *testing.T, kind testenv.ClientKind) {
+		w := newStoryWorld(t, kind)
+		port, accent := w.registry.Host()+"/acme/port", "bücher.example/acme/accent"
+		for _, address := range []string{port, accent} {
+			w.registry.Add(testregistry.Release{Address: address, Version: "1.0.0", Platforms: []string{testenv.Platform}})
+		}
+		w.generate(fmt.Sprintf("registry_protocol: true\nproviders: [%q, %q]", port, accent))
+		w.registry.Stop()
+		w.do("export -o all.tar").exits(0)
+		w.do("import all.tar far").exits(0)
+		s := w.serve("far")
+		for _, flags := range []string{"", "--url " + s.URL, "--no-direct --url " + s.URL} {
+			w.wantInit(w.client(w.do("client-config far "+flags).exits(0).stdout, s, port, accent), "Installed "+port, "Installed "+accent)
+		}
+		config := w.do("client-config far --no-registry --client " + kind.Name + " --url " + s.URL).exits(0).says("has a port", "no provider of "+kind.Registry).stdout
+		w.wantInit(w.client(config, s, accent), "Installed "+accent)
+		s.stop()
+	})
+}
+
+func TestClientConfigNeedsAWayToTheMirror(t *testing.T) {
+	t.Parallel()
+	w := newGapWorld(t)
+	w.do("client-config mirror --url http://mirror.test/").exits(2).says("https://")
+	w.do("client-config nowhere").exits(1).says("no provider package")
+	config := decodeJSON[clientconfig.Config](w.do("client-config mirror --json").exits(0))
+	if config.Text != w.do("client-config mirror").stdout || len(config.Methods[0].Include) != 2 || !slices.Equal(config.Methods[0].Include, config.Methods[1].Exclude) {
+		t.Errorf("%+v", config)
+	}
+	// A provider that is left out would be fetched past the mirror.
+	w.write(providerDir("mirror", "hashicorp/null")+"/mirrorform.json", "{")
+	w.do("client-config mirror").exits(3).says("unreadable").omits("provider_installation")
+}
+
+func TestTheAirGapExample(t *testing.T) {
+	t.Parallel()
+	testenv.Tool(t, "terraform")
+	if testenv.Platform != "linux_amd64" {
+		t.Skip("the walk-through is for linux_amd64")
+	}
+	w := newWorld(t)
+	w.registry.Stop()
+	for _, example := range []string{"offline", "air-gap"} {
+		w.must(os.CopyFS(w.path(example), os.DirFS("../../examples/"+example)))
+	}
+	w.dir = w.path("air-gap")
+	w.must(os.Symlink(w.binary(), filepath.Join(w.home, "mirrorform")))
+	w.setenv("PATH=" + w.home + ":" + os.Getenv("PATH"))
+	var s *liveServer
+	all := &ran{t: t}
+	for _, block := range strings.Split(w.read("README.md"), "```sh\n")[1:] {
+		script, _, _ := strings.Cut(block, "```")
+		if args, serves := strings.CutPrefix(script, "mirrorform serve "); serves {
+			s = w.serve(strings.Fields(args)...)
+			continue
+		}
+		if s != nil {
+			script = strings.ReplaceAll(script, "https://localhost:8443/", s.URL)
+		}
+		all.stdout += w.startCommand(w.command("/bin/sh", "-euc", script)).wait().exits(0).stdout
+	}
+	all.says("v1.1.0", "successfully initialized", "leaving out 4 packages", "1.1.0 completed")
+	s.stop()
 }

@@ -144,7 +144,7 @@ func TestServeAFolder(t *testing.T) {
 
 func TestServeABucket(t *testing.T) {
 	t.Parallel()
-	for name, start := range map[string]func(testing.TB) *storetest.Server{"s3": storetest.MinIO, "gcs": fakegcs.New} {
+	for name, start := range map[string]func(testing.TB) *storetest.Server{"s3": storetest.MinIO, "gcs": fakegcs.New, "azure": storetest.Azurite} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			store := start(t)
@@ -155,7 +155,7 @@ func TestServeABucket(t *testing.T) {
 			s := w.serve(bucket)
 			w.checkServing(s)
 			s.stop()
-			w.do("serve --listen 127.0.0.1:0 " + strings.Replace(bucket, "://", "://no-", 1)).exits(1).says("bucket")
+			w.do("serve --listen 127.0.0.1:0 " + strings.Replace(bucket, "://", "://no-", 1)).exits(1).says("://no-")
 		})
 	}
 }

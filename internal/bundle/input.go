@@ -35,25 +35,35 @@ type part struct {
 var partSuffix = regexp.MustCompile(`\.(\d{4}|parts)$`)
 
 // locate takes the name of a bundle, of its list or of one of its parts, and
-// returns the bundle's name and whether it is in parts.
+// returns the bundle's name and whether it is in parts. A file that is merely
+// named like a part, and is on no list, is a bundle of its own.
 func locate(path string) (name string, split bool) {
 	exists := func(path string) bool {
 		_, err := os.Stat(path)
 		return err == nil
 	}
-	inParts := func(name string) bool { return exists(name+listSuffix) || exists(partPath(name, 0)) }
-	if stem := partSuffix.ReplaceAllString(path, ""); stem != path && inParts(stem) {
+	if !exists(path) && (exists(path+listSuffix) || exists(partPath(path, 0))) {
+		return path, true
+	}
+	stem := partSuffix.ReplaceAllString(path, "")
+	if stem == path || !exists(stem+listSuffix) {
+		return path, false
+	}
+	// Numbers of one width sort as text does.
+	if digests, err := readList(stem); err != nil || path == stem+listSuffix || path <= partPath(stem, len(digests)-1) {
 		return stem, true
 	}
-	return path, !exists(path) && inParts(path)
+	return path, false
 }
+
+const bringList = "put the .parts file beside the parts, or join them in order into one file with `cat`"
 
 // readList returns the digests of a bundle's parts. Their names follow from the
 // list's own, so a bundle may be renamed and a list can point nowhere else.
 func readList(name string) ([]hashing.Digest, error) {
 	file, err := os.Open(name + listSuffix)
 	if err != nil {
-		return nil, report.Errorf(report.Failure, "put it beside the parts, or join them in order into one file with `cat`", "the list of parts: %v", err)
+		return nil, report.Errorf(report.Failure, bringList, "the list of parts: %v", err)
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, 4<<20))
@@ -138,7 +148,7 @@ func (in *input) checkParts(ctx context.Context) error {
 			return ""
 		case other >= 0:
 			return fmt.Sprintf("%s is out of order: it holds part %d", p.file.Name(), other+1)
-		case i+1 < len(in.parts) && p.size < in.parts[i+1].size || i > 0 && i+1 < len(in.parts) && p.size < in.parts[0].size:
+		case i+1 < len(in.parts) && p.size < max(in.parts[0].size, in.parts[i+1].size):
 			return p.file.Name() + " is cut short"
 		}
 		return p.file.Name() + " is damaged, or is a part of another bundle"

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"os"
 	"sync"
 
 	"github.com/mirrorform/mirrorform/hashing"
@@ -175,11 +174,4 @@ func (inv Inventory) addHoldings(editor *mirror.Editor) {
 			}
 		}
 	}
-}
-
-// sameFile reports whether two paths name one file that exists.
-func sameFile(a, b string) bool {
-	first, firstErr := os.Stat(a)
-	second, secondErr := os.Stat(b)
-	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
 }

@@ -140,3 +140,10 @@ func (o *Output) Discard() {
 		_ = os.Remove(name) // gone already after Commit
 	}
 }
+
+// sameFile reports whether two paths name one file that exists.
+func sameFile(a, b string) bool {
+	first, firstErr := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
+}

@@ -30,10 +30,12 @@ const (
 	RenewBefore = 30 * 24 * time.Hour
 )
 
-// Certificate is a certificate and key in PEM files. It follows the files when
-// they are replaced, so that a renewal needs no restart.
+// Certificate is a certificate and key in PEM files. A given one follows its files
+// when they are replaced, so that a renewal needs no restart.
 type Certificate struct {
 	File, KeyFile string
+	// generated files are not followed: another server may replace them, for other names.
+	generated bool
 
 	mu      sync.Mutex
 	pair    *tls.Certificate
@@ -60,11 +62,10 @@ func (c *Certificate) Get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 func (c *Certificate) at(now time.Time) *tls.Certificate {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	// A file that another server has generated for other names is not followed,
-	// nor a pair of which only one half has been replaced so far.
-	if now.Sub(c.checked) > time.Minute {
+	if !c.generated && now.Sub(c.checked) > time.Minute {
 		c.checked = now
-		if pair, err := tls.LoadX509KeyPair(c.File, c.KeyFile); err == nil && pair.Leaf.Subject.CommonName != generatedName {
+		// A pair of which only one half has been replaced so far does not load.
+		if pair, err := tls.LoadX509KeyPair(c.File, c.KeyFile); err == nil {
 			c.pair = &pair
 		}
 	}
@@ -81,14 +82,12 @@ func Names(leaf *x509.Certificate) []string {
 	return slices.Compact(names)
 }
 
-const generatedName = "mirrorform serve"
-
 // KeepCertificate returns the self-signed certificate kept in dir. It makes a
 // new one, and says why, unless that is for just these names and not near its
 // end. The certificate is no authority: trusting it trusts it for these names only.
 func KeepCertificate(dir string, names []string, now time.Time) (c *Certificate, whyNew string, err error) {
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: generatedName}, NotBefore: now.Add(-48 * time.Hour), NotAfter: now.Add(lifetime),
+		Subject: pkix.Name{CommonName: "mirrorform serve"}, NotBefore: now.Add(-48 * time.Hour), NotAfter: now.Add(lifetime),
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}, BasicConstraintsValid: true,
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
@@ -113,10 +112,18 @@ func KeepCertificate(dir string, names []string, now time.Time) (c *Certificate,
 	defer lock.Close()
 	if c, whyNew, err = judge(file, keyFile, template, now); whyNew != "" {
 		if err = generate(file, keyFile, template); err == nil {
-			c, err = LoadCertificate(file, keyFile)
+			c, err = loadGenerated(file, keyFile)
 		}
 	}
 	return c, whyNew, explainCertificate(err)
+}
+
+func loadGenerated(file, keyFile string) (*Certificate, error) {
+	c, err := LoadCertificate(file, keyFile)
+	if err == nil {
+		c.generated = true
+	}
+	return c, err
 }
 
 func explainCertificate(err error) error {
@@ -128,7 +135,7 @@ func explainCertificate(err error) error {
 
 // judge returns the stored pair, or why a new one is due.
 func judge(file, keyFile string, want *x509.Certificate, now time.Time) (c *Certificate, whyNew string, err error) {
-	c, err = LoadCertificate(file, keyFile)
+	c, err = loadGenerated(file, keyFile)
 	_, ofDisk := errors.AsType[*fs.PathError](err)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):

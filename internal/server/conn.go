@@ -26,7 +26,6 @@ var (
 // would otherwise be a system call of its own.
 type conn struct {
 	net.Conn
-	patience time.Duration
 
 	mu sync.Mutex
 	// held is not nil while records are gathered.
@@ -36,17 +35,14 @@ type conn struct {
 
 type connKey struct{}
 
-type listener struct {
-	net.Listener
-	patience time.Duration
-}
+type listener struct{ net.Listener }
 
 func (l listener) Accept() (net.Conn, error) {
 	c, err := l.Listener.Accept()
 	if err != nil {
 		return nil, err
 	}
-	return &conn{Conn: c, patience: l.patience}, nil
+	return &conn{Conn: c}, nil
 }
 
 func (c *conn) Write(p []byte) (int, error) {
@@ -65,7 +61,7 @@ func (c *conn) Write(p []byte) (int, error) {
 
 func (c *conn) send(p []byte) {
 	for len(p) > 0 && c.err == nil {
-		_ = c.SetWriteDeadline(time.Now().Add(c.patience)) // Write reports a closed connection
+		_ = c.SetWriteDeadline(time.Now().Add(patience)) // Write reports a closed connection
 		n, err := c.Conn.Write(p)
 		if p = p[n:]; n == 0 || !errors.Is(err, os.ErrDeadlineExceeded) {
 			c.err = err

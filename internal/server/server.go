@@ -3,7 +3,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"log"
@@ -15,11 +14,11 @@ import (
 	"github.com/mirrorform/mirrorform/internal/mirror"
 )
 
-// Defaults for Options.
-const (
-	DefaultPatience = time.Minute
-	DefaultGrace    = 25 * time.Second
-)
+// DefaultGrace ends within the 30 seconds that Kubernetes allows by default.
+const DefaultGrace = 25 * time.Second
+
+// patience is how long a client may send or take nothing.
+const patience = time.Minute
 
 // Options configure Serve. The functions are called from many goroutines.
 type Options struct {
@@ -29,15 +28,12 @@ type Options struct {
 	// such as a client that does not trust the certificate.
 	Access func(Access)
 	Notice func(string)
-	// Patience is how long a client may send or take nothing.
-	Patience time.Duration
 	// Grace is how long downloads under way may go on once the context has ended.
 	Grace time.Duration
 }
 
 // Serve answers on l until ctx ends, and closes it.
 func Serve(ctx context.Context, l net.Listener, options Options) error {
-	patience := cmp.Or(options.Patience, DefaultPatience)
 	server := &http.Server{
 		Handler: &handler{store: options.Store, log: options.Access},
 		// There is no WriteTimeout, which would cut a large download on a slow line.
@@ -50,7 +46,7 @@ func Serve(ctx context.Context, l net.Listener, options Options) error {
 	// HTTP/2 is not offered: it costs more CPU for each byte, and clients fetch a few large files.
 	config := &tls.Config{GetCertificate: options.Certificate, MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"}, DynamicRecordSizingDisabled: true}
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(tls.NewListener(listener{l, patience}, config)) }()
+	go func() { failed <- server.Serve(tls.NewListener(listener{l}, config)) }()
 	select {
 	case err := <-failed:
 		return err
