@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/spf13/cobra"
 
 	"github.com/mirrorform/mirrorform/internal/clientconfig"
 	"github.com/mirrorform/mirrorform/internal/mirror"
+	"github.com/mirrorform/mirrorform/internal/provider"
 	"github.com/mirrorform/mirrorform/internal/report"
 	"github.com/mirrorform/mirrorform/internal/tfconfig"
 	"github.com/mirrorform/mirrorform/internal/transfer"
@@ -61,9 +63,6 @@ func (a *app) clientConfig(ctx context.Context, c *configuring, where string) er
 	if err != nil {
 		return new(report.From(err, report.Problem{Location: m.Location()}))
 	}
-	if c.URL == "" && settings.ArchiveBaseURL != "" {
-		return mistake("add --url with the address at which the folder is served", "%s holds no zips, so it is no filesystem mirror", m.Location())
-	}
 	var problems report.Collector
 	c.survey(ctx, m.Mirror, settings.HasRegistry() && !c.noRegistry && c.URL != "", &problems)
 	// A provider that was missed would be sent past the mirror.
@@ -101,6 +100,12 @@ func (c *configuring) survey(ctx context.Context, m *mirror.Mirror, registry boo
 	m.Walk(ctx, mirror.Selection{}, transfer.Versions, problems, func(record *mirror.Record) {
 		p := clientconfig.Provider{Address: record.Provider, Registry: registry}
 		for _, v := range record.Versions(mirror.Listed) {
+			if c.URL == "" && !holdsZips(record, v) {
+				problems.Add(report.Problem{
+					Severity: report.Mistake, Location: m.Location(), Remedy: "add --url with the address at which the folder is served",
+					Message: "it keeps zips elsewhere, or under names that clients do not look for, so it is no filesystem mirror",
+				})
+			}
 			if p.Registry && !record.Releases[v].Registrable() {
 				p.Registry = false
 				problems.Add(report.Problem{
@@ -123,6 +128,17 @@ func (c *configuring) survey(ctx context.Context, m *mirror.Mirror, registry boo
 			Message: fmt.Sprintf("it has no provider of %s, which is where %s looks for a source such as hashicorp/aws", host, c.client),
 		})
 	}
+}
+
+// holdsZips reports whether a client that reads the folder finds each package of a version.
+func holdsZips(record *mirror.Record, v provider.Version) bool {
+	for p, pkg := range record.Releases[v].Packages {
+		key, local := mirror.PackageKey(record.Provider, v, p, pkg)
+		if !local || pkg.BaseURL != "" || !strings.EqualFold(key, mirror.ArchiveKey(record.Provider, v, p)) {
+			return false
+		}
+	}
+	return true
 }
 
 func (c *configuring) heading() string {

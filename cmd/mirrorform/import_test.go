@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"testing"
 
@@ -143,12 +142,14 @@ func TestImportFollowsNoURL(t *testing.T) {
 	w.write(dir+"/index.json", `{"versions":{"3.2.3":{}}}`)
 	w.write(dir+"/3.2.3.json", fmt.Sprintf(`{"archives":{"linux_amd64":{"url":%q}}}`, host.URL()+zipPath("", w.null, "linux_amd64")[1:]))
 
-	w.must(os.CopyFS(w.path("based"), os.DirFS(w.path("mirror"))))
-	w.write("based/mirrorform.json", fmt.Sprintf(`{"format":1,"settings":{"archive_base_url":%q},"providers":[]}`, host.URL()))
+	w.manifest(gapProviders + fmt.Sprintf("publish: [{url: based, archive_base_url: %q}]", host.URL()))
+	w.do("publish").exits(0)
+	host.ResetLog()
 	for _, folder := range []string{"pointing", "based"} {
 		w.systemTar("-cf", "plain.tar", folder)
 		w.do("import plain.tar far").exits(1).says("import uses no network")
 		w.wantVersions("far", "hashicorp/null")
+		w.do("client-config " + folder).exits(2).says("no filesystem mirror")
 	}
 	if n := host.Count(); n != 0 {
 		t.Errorf("import made %d requests", n)
@@ -157,6 +158,7 @@ func TestImportFollowsNoURL(t *testing.T) {
 	// Export runs on the open side, and does fetch such zips.
 	w.do("export --from based -o all.tar").exits(0)
 	host.Stop()
+	w.do("export --from mirror -o same.tar").exits(0).says(w.sha256Of("all.tar"))
 	w.do("import all.tar far").exits(0)
 	w.wantRelease("far", w.null)
 }

@@ -47,7 +47,7 @@ func (x *exporter) addPackage(ctx context.Context, s section, v provider.Version
 				err = copyZip(mirror.ArchiveKey(a, v, p), wanted)
 			}
 			x.fail(ctx, err, report.Problem{Provider: a, Version: v, Platform: p})
-			pkg.Source = ""
+			pkg.Source, pkg.BaseURL = "", ""
 			s.record.Releases[v].Packages[p] = pkg
 			x.selected.add(a, v, p, pkg.SHA256)
 			if wanted {
