@@ -107,7 +107,7 @@ func (a *app) serve(ctx context.Context, s *serving, where string) error {
 	finish(a, info, info.Problems, func(p *printer) { p.served(&info) })
 	display := a.progress()
 	return server.Serve(ctx, listener, server.Options{
-		Store: store, Certificate: certificate.Get, Grace: s.grace, Access: a.logAccess,
+		Store: store, Certificate: certificate.Get, Grace: s.grace, Log: a.logAccesses,
 		Notice: func(text string) { display.say("%s", text) },
 	})
 }
@@ -237,15 +237,21 @@ func shellWord(text string) string {
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
-// logAccess writes a line of the access log. With --quiet only failures are logged.
-func (a *app) logAccess(r server.Access) {
-	switch {
-	case a.quiet && r.Error == "":
-	case a.json:
-		line, _ := json.Marshal(r) // strings and numbers always encode
-		a.display.say("%s", line)
-	default:
-		a.display.say("%s %s %s %s %d %d %.3fs %q%s", r.Time.Format(time.RFC3339), r.Client, r.Method, cmp.Or(r.Path, "-"),
-			r.Status, r.Bytes, r.Seconds, r.UserAgent, strings.TrimRight(" "+r.Error, " "))
-	}
+// logAccesses writes lines of the access log. With --quiet only failures are logged.
+func (a *app) logAccesses(batch []server.Access) {
+	a.display.mu.Lock()
+	defer a.display.mu.Unlock()
+	_ = printTo(a.stderr, func(p *printer) { // serving goes on without a log
+		for _, r := range batch {
+			switch {
+			case a.quiet && r.Error == "":
+			case a.json:
+				line, _ := json.Marshal(r) // strings and numbers always encode
+				p.line("%s", line)
+			default:
+				p.line("%s %s %s %s %d %d %.3fs %q%s", r.Time.Format(time.RFC3339), r.Client, r.Method, cmp.Or(r.Path, "-"),
+					r.Status, r.Bytes, r.Seconds, r.UserAgent, strings.TrimRight(" "+r.Error, " "))
+			}
+		}
+	})
 }

@@ -133,6 +133,14 @@ func TestServeAFolder(t *testing.T) {
 	w.write(odd+"/files/linux.zip", "zip")
 	s.ask("GET", providerDir("", "acme/odd")+"/files/linux.zip", 200)
 
+	// A change shows at once, even of a document that was just served.
+	header, _ := s.ask("GET", dir+"/index.json", 200)
+	index := w.read("mirror" + dir + "/index.json")
+	w.write("next.json", strings.Replace(index, "3.2.3", "3.2.9", 1))
+	w.must(os.Rename(w.path("next.json"), w.path("mirror"+dir+"/index.json")))
+	if _, body := s.ask("GET", dir+"/index.json", 200, "If-None-Match", header.Get("ETag")); !strings.Contains(body, "3.2.9") {
+		t.Errorf("a stale index: %s", body)
+	}
 	w.addNull("3.2.4+b1")
 	s.ask("GET", dir+"/3.2.4+b1.json", 200)
 	s.ask("GET", "/a%0Ab%1b?token=hidden", 404, "User-Agent", "agent\u202e")

@@ -32,7 +32,7 @@ const hashedSize = 256 << 10
 
 // openInFolder opens a file, following no link out of dir. The folder is looked
 // up anew each time, so it may be replaced while it is served.
-func openInFolder(dir, key string) (*file, error) {
+func openInFolder(dir, key string, keep *recent) (*file, error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return nil, err
@@ -64,8 +64,16 @@ func openInFolder(dir, key string) (*file, error) {
 		return nil, mirror.ErrNotFound
 	}
 	data := make([]byte, info.Size())
-	_, err = io.ReadFull(opened, data)
-	return &file{bytes.NewReader(data), io.NopCloser(nil), info.Size(), hashing.Sum(data).String()[:32]}, err
+	if _, err := io.ReadFull(opened, data); err != nil {
+		return nil, err
+	}
+	doc := &document{data: data, etag: hashing.Sum(data).String()[:32], info: info}
+	keep.put(key, doc)
+	return doc.open(), nil
+}
+
+func (d *document) open() *file {
+	return &file{bytes.NewReader(d.data), io.NopCloser(nil), int64(len(d.data)), d.etag}
 }
 
 func openInStore(ctx context.Context, store mirror.Store, key string) (*file, error) {

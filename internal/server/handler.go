@@ -16,24 +16,10 @@ import (
 // HealthPath answers 200 while the mirror's store can be read.
 const HealthPath = "/healthz"
 
-// Access is one request and its answer. Its strings are outside text.
-type Access struct {
-	Time   time.Time `json:"time"`
-	Client string    `json:"client"`
-	Method string    `json:"method"`
-	// Path is escaped, and has no query, which may hold a secret.
-	Path      string  `json:"path"`
-	Status    int     `json:"status"`
-	Bytes     int64   `json:"bytes"`
-	Seconds   float64 `json:"seconds"`
-	UserAgent string  `json:"user_agent"`
-	// Error is why the store failed or the reply was cut. The client is not told.
-	Error string `json:"error,omitempty"`
-}
-
 type handler struct {
-	store mirror.Store
-	log   func(Access)
+	store  mirror.Store
+	log    *accessLog
+	recent recent
 }
 
 // local is a store that is a folder on this machine.
@@ -58,7 +44,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if reply.err != nil {
 		access.Error = reply.err.Error()
 	}
-	h.log(access)
+	h.log.add(access)
 	if reply.err != nil && reply.status < http.StatusBadRequest {
 		panic(http.ErrAbortHandler) // or a reply of unknown length would look whole
 	}
@@ -123,10 +109,14 @@ func send(w *reply, r *http.Request, key string, f *file) {
 }
 
 func (h *handler) open(ctx context.Context, key string) (*file, error) {
-	if folder, ok := h.store.(local); ok {
-		return openInFolder(folder.Dir(), key)
+	folder, ok := h.store.(local)
+	if !ok {
+		return openInStore(ctx, h.store, key)
 	}
-	return openInStore(ctx, h.store, key)
+	if doc := h.recent.get(folder.Dir(), key); doc != nil {
+		return doc.open(), nil
+	}
+	return openInFolder(folder.Dir(), key, &h.recent)
 }
 
 func (h *handler) exists(ctx context.Context, key string) error {

@@ -20,13 +20,14 @@ const DefaultGrace = 25 * time.Second
 // patience is how long a client may send or take nothing.
 const patience = time.Minute
 
-// Options configure Serve. The functions are called from many goroutines.
+// Options configure Serve.
 type Options struct {
 	Store       mirror.Store
 	Certificate func(*tls.ClientHelloInfo) (*tls.Certificate, error)
-	// Access receives every request, and Notice what went wrong outside one,
-	// such as a client that does not trust the certificate.
-	Access func(Access)
+	// Log receives every request, in batches that it may not keep.
+	Log func([]Access)
+	// Notice receives what went wrong outside a request, such as a client that
+	// does not trust the certificate. It is called from many goroutines.
 	Notice func(string)
 	// Grace is how long downloads under way may go on once the context has ended.
 	Grace time.Duration
@@ -34,8 +35,10 @@ type Options struct {
 
 // Serve answers on l until ctx ends, and closes it.
 func Serve(ctx context.Context, l net.Listener, options Options) error {
+	accesses := startLog(options.Log)
+	defer accesses.close()
 	server := &http.Server{
-		Handler: &handler{store: options.Store, log: options.Access},
+		Handler: &handler{store: options.Store, log: accesses},
 		// There is no WriteTimeout, which would cut a large download on a slow line.
 		ReadTimeout: patience, IdleTimeout: patience, MaxHeaderBytes: 16 << 10,
 		ErrorLog: log.New(noticeWriter(options.Notice), "", 0),

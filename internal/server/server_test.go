@@ -65,7 +65,12 @@ func start(t *testing.T, store mirror.Store) (get func(ranges string) (*http.Res
 	conns, accesses, ended := make(chan net.Conn), make(chan Access, 1000), make(chan error)
 	go func() {
 		ended <- Serve(t.Context(), pipes{conns: conns, close: sync.OnceFunc(func() { close(conns) })}, Options{
-			Store: store, Certificate: certificate.Get, Grace: time.Second, Access: func(a Access) { accesses <- a }, Notice: func(string) {},
+			Store: store, Certificate: certificate.Get, Grace: time.Second, Notice: func(string) {},
+			Log: func(batch []Access) {
+				for _, access := range batch {
+					accesses <- access
+				}
+			},
 		})
 	}()
 	roots := x509.NewCertPool()
