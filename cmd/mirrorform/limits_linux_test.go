@@ -122,3 +122,11 @@ func TestZipBombsAreRefusedUnopened(t *testing.T) {
 		})
 	}
 }
+
+func TestADenseReplyWithinTheSizeLimitIsRefused(t *testing.T) {
+	t.Parallel()
+	w, _ := demoWorld(t, nil)
+	dense := `{"versions":[` + strings.Repeat("{},", 10_000_000) + `{}]}`
+	w.registry.Inject(testregistry.Fault{Kind: testregistry.KindVersions, Effect: testregistry.Reply("application/json", []byte(dense))})
+	w.runCapped("generate").exits(1).says("limit of 1,000,000")
+}

@@ -2,6 +2,7 @@
 package direct
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -14,7 +15,14 @@ import (
 	"github.com/mirrorform/mirrorform/internal/provider"
 )
 
-const maxDiscoverySize = 1 << 20
+const (
+	maxDiscoverySize = 1 << 20
+	// maxValues bounds the memory that a reply takes once decoded. A real version
+	// with a dozen platforms has 27 commas.
+	maxValues = 1_000_000
+	// maxWarnings is how many of a listing's warnings are worth showing.
+	maxWarnings = 10
+)
 
 // Overrides are the `host` blocks of the clients' CLI configuration.
 type Overrides interface {
@@ -86,6 +94,9 @@ func getJSON[T any](ctx context.Context, client *httpx.Client, u *url.URL, limit
 	if err != nil {
 		return doc, err
 	}
+	if bytes.Count(doc.Data, []byte(",")) > maxValues {
+		return doc, fmt.Errorf("%s: the reply has more values than the limit of 1,000,000", httpx.Redact(u))
+	}
 	if err := mirror.DecodeJSON(doc.Data, into); err != nil {
 		return doc, fmt.Errorf("%s: %w", httpx.Redact(u), err)
 	}
@@ -126,11 +137,13 @@ func (s *Source) List(ctx context.Context, a provider.Address) (source.Listing, 
 	case reply.Versions == nil && !namesVersions(doc.Data):
 		return source.Listing{}, fmt.Errorf("%s: the reply is JSON, but no list of versions", httpx.Redact(u))
 	}
-	listing := source.Listing{Versions: make(map[provider.Version]source.Listed, len(reply.Versions)), Warnings: reply.Warnings}
+	listing := source.Listing{Versions: make(map[provider.Version]source.Listed, len(reply.Versions)), Warnings: reply.Warnings[:min(len(reply.Warnings), maxWarnings)]}
 	for _, entry := range reply.Versions {
 		v, err := provider.ParseVersion(entry.Version)
 		if err != nil {
-			listing.Warnings = append(listing.Warnings, fmt.Sprintf("it lists %.100q, which is no version and was skipped", entry.Version))
+			if len(listing.Warnings) < maxWarnings {
+				listing.Warnings = append(listing.Warnings, fmt.Sprintf("it lists %.100q, which is no version and was skipped", entry.Version))
+			}
 			continue
 		}
 		listed := source.Listed{Protocols: entry.Protocols, Platforms: listing.Versions[v].Platforms}
