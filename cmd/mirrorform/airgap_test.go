@@ -202,7 +202,7 @@ func TestClientConfigForUnusualHosts(t *testing.T) {
 		for _, flags := range []string{"", "--url " + s.URL, "--no-direct --url " + s.URL} {
 			w.wantInit(w.client(w.do("client-config far "+flags).exits(0).stdout, s, port, accent), "Installed "+port, "Installed "+accent)
 		}
-		config := w.do("client-config far --no-registry --client " + kind.Name + " --url " + s.URL).exits(0).says("has a port", "no provider of "+kind.Registry).stdout
+		config := w.do("client-config far --no-registry --client "+kind.Name+" --url "+s.URL).exits(0).says("has a port", "no provider of "+kind.Registry).stdout
 		w.wantInit(w.client(config, s, accent), "Installed "+accent)
 		s.stop()
 	})

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -40,17 +41,7 @@ put them all in one folder and name any one of them.`,
 				return err
 			}
 			options.Options = a.transferOptions(&w)
-			if b.IsEmpty() {
-				a.finishTransfer(ctx, &w, transfer.Start(ctx, options.Options).Finish(ctx))
-				return nil
-			}
-			result := publish.Copy(ctx, b.Reader(), options)
-			for i, problem := range result.Problems {
-				if problem.Location == args[0] && len(problem.Answers) > 0 {
-					result.Problems[i].Remedy = "copy the bundle again, or make it again with `mirrorform export`, and import that"
-				}
-			}
-			a.finishTransfer(ctx, &w, result)
+			a.finishTransfer(ctx, &w, copyBundle(ctx, b, options))
 			return nil
 		},
 	}
@@ -63,4 +54,22 @@ put them all in one folder and name any one of them.`,
 	w.addTransferFlags(cmd.Flags())
 	addKeyFlag(cmd.Flags(), &options.Pins)
 	return cmd
+}
+
+func copyBundle(ctx context.Context, b *bundle.Bundle, options publish.Options) *transfer.Result {
+	from := b.Reader()
+	// Copy takes a source with no package for a mistake. Such a delta may still bring a setting.
+	if b.IsEmpty() {
+		if settings, err := from.Settings(ctx); err == nil {
+			options.Targets[0].Inherit(settings)
+		}
+		return transfer.Start(ctx, options.Options).Finish(ctx)
+	}
+	result := publish.Copy(ctx, from, options)
+	for i, problem := range result.Problems {
+		if problem.Location == from.Location() && len(problem.Answers) > 0 {
+			result.Problems[i].Remedy = "copy the bundle again, or make it again with `mirrorform export`, and import that"
+		}
+	}
+	return result
 }

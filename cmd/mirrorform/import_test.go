@@ -173,3 +173,29 @@ func TestImportKeepsFirstBytes(t *testing.T) {
 	w.do("import delta.tar mirror").exits(3).says("the release has changed")
 	w.wantRelease("mirror", w.null)
 }
+
+func TestImportChecksSignatures(t *testing.T) {
+	t.Parallel()
+	w := newGapWorld(t)
+	record := providerDir("mirror", "hashicorp/null") + "/mirrorform.json"
+	w.write(record, strings.Replace(w.read(record), "manifest.json", "manifest.JSON", 1))
+	w.systemTar("-cf", "plain.tar", "mirror")
+	w.do("import plain.tar far").exits(3).says("null 3.2.3", "bad signature")
+	w.wantVersions("far", "hashicorp/null")
+	w.wantRelease("far", w.random)
+}
+
+func TestImportOfAnEmptyDeltaBringsSettings(t *testing.T) {
+	t.Parallel()
+	w := newGapWorld(t)
+	w.do("export -o all.tar").exits(0)
+	w.do("import all.tar far").exits(0)
+	w.manifest(gapProviders + "registry_protocol: true")
+	w.do("generate").exits(0)
+	w.do("export -o delta.tar --since all.tar").exits(0)
+	w.do("import delta.tar far").exits(0)
+	w.do("client-config far --url https://mirror.test").exits(0).says(`host "registry.terraform.io"`)
+	if !w.exists(providerDir("far", "hashicorp/null") + "/3.2.3/download/linux/amd64") {
+		t.Error("the far side has no registry documents")
+	}
+}

@@ -11,14 +11,15 @@ import (
 	"time"
 )
 
-// chunkSize is how much of a file is read, encrypted and sent at a time. A
-// download holds two buffers of this size.
-const chunkSize = 64 << 10
+// chunkSize is how much of a file is read, encrypted and sent at a time.
+const chunkSize = 96 << 10
 
-// A batch holds a chunk, the reply's head, and what TLS adds to both.
+// batchSize holds a chunk, the reply's head, and what TLS adds to both.
+const batchSize = chunkSize + 8<<10
+
 var (
 	chunks  = sync.Pool{New: func() any { return new([chunkSize]byte) }}
-	batches = sync.Pool{New: func() any { return new([chunkSize + 8<<10]byte) }}
+	batches = sync.Pool{New: func() any { return new([batchSize]byte) }}
 )
 
 // conn lies under TLS. It times out on a client that takes nothing, however long
@@ -71,7 +72,7 @@ func (c *conn) send(p []byte) {
 
 // batch sends all that write produces in one go.
 func (c *conn) batch(write func() error) error {
-	buffer := batches.Get().(*[chunkSize + 8<<10]byte)
+	buffer := batches.Get().(*[batchSize]byte)
 	defer batches.Put(buffer)
 	c.mu.Lock()
 	c.held = buffer[:0]
@@ -106,23 +107,28 @@ func (w *reply) Write(p []byte) (int, error) {
 
 // ReadFrom is what http.ServeContent copies a body with.
 func (w *reply) ReadFrom(body io.Reader) (int64, error) {
-	chunk := chunks.Get().(*[chunkSize]byte)
-	defer chunks.Put(chunk)
-	for w.err == nil {
-		n, readErr := 0, error(nil)
-		for n < chunkSize && readErr == nil {
-			var more int
-			more, readErr = body.Read(chunk[n:])
-			n += more
-		}
-		w.err = w.conn.batch(func() error {
-			_, err := w.Write(chunk[:n])
+	for more := true; more && w.err == nil; {
+		w.err = w.conn.batch(func() (err error) {
+			more, err = w.copyChunk(body)
 			return err
 		})
-		if errors.Is(readErr, io.EOF) {
-			break
-		}
-		w.err = cmp.Or(w.err, readErr)
 	}
 	return w.bytes, w.err
+}
+
+// copyChunk lets go of its buffer before the wait for the client, so that all
+// downloads share a few that stay in the processor's cache.
+func (w *reply) copyChunk(body io.Reader) (more bool, err error) {
+	chunk := chunks.Get().(*[chunkSize]byte)
+	defer chunks.Put(chunk)
+	n, readErr := 0, error(nil)
+	for n < chunkSize && readErr == nil {
+		var read int
+		read, readErr = body.Read(chunk[n:])
+		n += read
+	}
+	if _, err = w.Write(chunk[:n]); errors.Is(readErr, io.EOF) {
+		return false, err
+	}
+	return true, cmp.Or(err, readErr)
 }
