@@ -90,6 +90,18 @@ func TestUnpackOddEntries(t *testing.T) {
 	w.wantUntouched("plugins", before)
 }
 
+func TestUnpackHoldsAFolderOfZipsToTheLockFile(t *testing.T) {
+	t.Parallel()
+	w := newBareAuditWorld(t)
+	w.must(w.latest.WriteZips(w.path("mirror")))
+	w.write(demoArchive, string(demoZip("wrong").Bytes()))
+	w.write(".terraform.lock.hcl", fmt.Sprintf("provider %q {\n  version = \"1.1.0\"\n  hashes = [%q, %q]\n}\n", demoAddress, demoZip("linux").ZH(), demoZip("darwin").ZH()))
+	w.unpack("--lock-file .").exits(3).says(".terraform.lock.hcl:1", "linux_amd64: none of the lock file's hashes", "1 package unpacked")
+	if w.exists(demoUnpacked) {
+		t.Error("the wrong package was unpacked")
+	}
+}
+
 func TestUnpackRefusesWhatIsWrongAndDoesTheRest(t *testing.T) {
 	t.Parallel()
 	w := newAuditWorld(t)
@@ -134,7 +146,7 @@ func TestUnpackLeavesNoHalfPackageWhenStopped(t *testing.T) {
 			args := []string{"unpack", "--mirror", server.URL(), "-o", "plugins"}
 			running := w.start(args...)
 			running.until("a file being extracted", func() bool {
-				files, _ := filepath.Glob(w.path("plugins/.*/*/*"))
+				files, _ := filepath.Glob(w.path("plugins/.*/*/*/*"))
 				return len(files) > 0
 			})
 			if r := running.signal(signal).wait(); signal == os.Interrupt {

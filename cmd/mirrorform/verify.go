@@ -86,7 +86,8 @@ func (a *app) verify(ctx context.Context, v *verifying, where string) (*audit.Re
 	if v.upstream {
 		v.Upstream = generate.New(&config.Manifest{Sources: []config.Source{{Kind: config.Direct}}}, a.client, a.cli).Compare
 	}
-	v.Expected, v.Pins, v.Progress = a.expected(v.Only), a.trustedKeys(v.pins), a.progress()
+	v.Expected, v.Pins = a.expected(v.Only), a.trustedKeys(v.pins)
+	v.Manifest, v.Progress = a.manifestPath, a.progress()
 	return audit.Run(ctx, store, v.Options), nil
 }
 

@@ -102,7 +102,7 @@ func TestVerifyLiveOnNginx(t *testing.T) {
 	location := nginx.URL + "/providers/"
 	w.verify(location).exits(1).says("untrusted certificate", "--ca-file")
 	location += " --ca-file " + nginx.CertFile
-	w.verify(location + " --key key.asc").exits(0).says("6 packages", "is verified").omits("warning")
+	w.verify(location+" --key key.asc").exits(0).says("6 packages", "is verified").omits("warning")
 	w.wantNoFinding(location + " --quick --against " + filepath.Join(nginx.Dir, "providers"))
 	w.verify(strings.Replace(location, "127.0.0.1", "localhost", 1)).exits(1).says("untrusted certificate", "use a name that the certificate has")
 }
@@ -134,7 +134,7 @@ func TestVerifyLiveNamesEachFaultOnce(t *testing.T) {
 				location := w.host(c.fault)
 				w.giveToken(location)
 				for _, depth := range []string{"", " --quick"} {
-					r := w.verify(location + " --json --only " + demoAddress + depth).exits(1).says(c.says, c.fix).omits("secret-token")
+					r := w.verify(location+" --json --only "+demoAddress+depth).exits(1).says(c.says, c.fix).omits("secret-token")
 					if len(r.problems()) != 1 {
 						t.Errorf("want one problem: %s", r)
 					}
@@ -150,7 +150,7 @@ func TestVerifyLiveFindsTheBaseURL(t *testing.T) {
 	location := w.host(nil)
 	w.wantNoFinding(location)
 	w.verify(strings.TrimSuffix(location, "/")).exits(0).says("does not end in a slash")
-	w.verify(location + "registry.terraform.io/").exits(1).says("wrong base URL", "fix: use "+location)
+	w.verify(location+"registry.terraform.io/").exits(1).says("wrong base URL", "fix: use "+location)
 	w.verify(strings.TrimSuffix(location, "mirror/")).exits(1).says("wrong base URL")
 }
 
@@ -160,7 +160,7 @@ func TestVerifyLiveAnotherToolsMirror(t *testing.T) {
 	location := w.host(nil)
 	w.verify(location).exits(1).says("--only HOST/NAMESPACE/TYPE, --against or -f")
 	for _, named := range []string{"--only " + demoAddress, "--against mirror", "-f mirror.yaml"} {
-		w.verify(location + " " + named).exits(0).says("4 packages", "is consistent").omits("warning")
+		w.verify(location+" "+named).exits(0).says("4 packages", "is consistent").omits("warning")
 	}
 	w.verify(location + " --only " + demoAddress + " --only registry.terraform.io/acme/absent").exits(1).says("acme/absent: there is no package")
 	w.must(w.latest.WriteSigned(w.path("mirror")))

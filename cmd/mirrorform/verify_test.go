@@ -155,7 +155,7 @@ func TestVerifyTakesKeysFromANamedManifest(t *testing.T) {
 
 	w.erase("mirror/registry.terraform.io/acme/keyless")
 	w.verify("mirror").exits(0).says("its folder was deleted")
-	w.obey(w.verify("mirror -f mirror.yaml").exits(1).says("no package of this provider"))
+	w.obey(w.verify("mirror -f mirror.yaml").exits(1).says("no package of this provider", "sync -f mirror.yaml mirror"))
 	w.wantNoFinding("mirror -f mirror.yaml")
 }
 
@@ -374,6 +374,14 @@ func TestVerifyAFolderOfZips(t *testing.T) {
 	w.verify("mirror").exits(0).says("2 signed", "is consistent").omits("warning")
 	w.verify("mirror --key other.asc").exits(3).says("which is not pinned")
 
+	// Of several signatures, one by a pinned key is enough.
+	second := testregistry.NewKey("Second")
+	w.write("second.asc", second.Armor)
+	w.write(demoSums+"."+second.ID()[8:]+".sig", string(second.Sign(w.latest.Sums(), testregistry.DefaultSignedAt)))
+	w.verify("mirror --key second.asc").exits(0).says("is verified")
+	w.verify("mirror --key key.asc").exits(0).says("is verified")
+	w.erase(demoSums + "." + second.ID()[8:] + ".sig")
+
 	w.write(demoArchive, string(demoZip("wrong").Bytes()))
 	w.verify("mirror").exits(3).says("SHA256SUMS gives " + demoZip("linux").SHA256)
 	w.substitute(demoSums, demoZip("linux").SHA256, demoZip("wrong").SHA256)
@@ -481,7 +489,7 @@ func TestVerifyABucket(t *testing.T) {
 	w.registry.AddVersions("acme/demo", "1.2.0+build")
 	w.manifest(`providers: [{source: acme/demo, versions: ["1.1.0", "1.2.0+build"]}]` + "\nregistry_protocol: true")
 	w.run("sync", bucket).exits(0)
-	w.verify(bucket + " --key key.asc").exits(0).says("is verified", "4 packages").omits("warning")
+	w.verify(bucket+" --key key.asc").exits(0).says("is verified", "4 packages").omits("warning")
 	w.wantNoFinding(bucket + " --quick")
 	w.run("unpack", "--mirror", bucket, "-o", "plugins").exits(0)
 	w.wantNoFinding("plugins --against " + bucket)

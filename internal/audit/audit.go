@@ -48,6 +48,8 @@ type Options struct {
 	Against *transfer.Reader
 	// Upstream, if set, compares a record with the provider's registry.
 	Upstream func(context.Context, *mirror.Record) report.Problems
+	// Manifest is the one that the user named, if any, for the commands in remedies.
+	Manifest string
 	// Progress may be nil.
 	Progress transfer.Progress
 }

@@ -14,6 +14,9 @@ const (
 
 // command is a command line that changes the audited mirror.
 func (r *auditor) command(words string) string {
+	if r.Manifest != "" {
+		words += " -f " + quoted(r.Manifest)
+	}
 	if r.site != nil {
 		return fmt.Sprintf("`mirrorform %s` on the folder or bucket behind this URL, and clear any CDN's copy", words)
 	}

@@ -23,6 +23,9 @@ import (
 // clients pass over it.
 const stagePrefix = ".mirrorform-unpack-"
 
+// workName is the folder for packages inside it. It appears once the lock is held.
+const workName = "work"
+
 // stage is a hidden folder beside the hosts' folders, in which packages are put
 // together. Nothing is created before the first package needs it.
 type stage struct {
@@ -43,7 +46,10 @@ func newStage(dir string) *stage {
 			return err
 		}
 		s.alive = flock.New(s.lockOf(s.name))
-		return s.alive.Lock()
+		if err := s.alive.Lock(); err != nil {
+			return err
+		}
+		return s.root.Mkdir(path.Join(s.name, workName), 0o755)
 	})
 	return s
 }
@@ -56,6 +62,9 @@ func (s *stage) clearAbandoned() {
 	entries, _ := os.ReadDir(s.dir)
 	for _, entry := range entries {
 		if !entry.IsDir() || !strings.HasPrefix(entry.Name(), stagePrefix) {
+			continue
+		}
+		if _, err := os.Stat(filepath.Join(s.dir, entry.Name(), workName)); err != nil {
 			continue
 		}
 		lock := flock.New(s.lockOf(entry.Name()), flock.SetFlag(os.O_RDWR))
@@ -79,8 +88,8 @@ func (s *stage) replace(ctx context.Context, key string, fill func(hashing.Extra
 	if err := s.open(); err != nil {
 		return err
 	}
-	fresh := path.Join(s.name, rand.Text())
-	if err := s.root.MkdirAll(fresh, 0o755); err != nil {
+	fresh := path.Join(s.name, workName, rand.Text())
+	if err := s.root.Mkdir(fresh, 0o755); err != nil {
 		return err
 	}
 	defer s.discard(fresh)

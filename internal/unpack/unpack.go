@@ -205,7 +205,23 @@ func (u *unpacker) take(ctx context.Context, j *job, extract hashing.Extractor) 
 		return hashing.Contents{}, err
 	}
 	j.H1 = checked.H1
-	return blob.Contents, blob.Close()
+	return blob.Contents, cmp.Or(blob.Close(), u.checkLocks(j, checked))
+}
+
+// checkLocks holds another tool's package to the lock files that have zh: hashes,
+// which the mirror's own list may have been too poor to be compared with.
+func (u *unpacker) checkLocks(j *job, checked mirror.Package) error {
+	release := mirror.Release{Packages: map[provider.Platform]mirror.Package{j.Platform: checked}}
+	for _, lock := range u.Selection.Locks {
+		hasZH := slices.ContainsFunc(lock.Hashes, func(h hashing.Hash) bool { return !h.IsH1() })
+		if j.stored.Adopted == nil || lock.Address != j.Provider || lock.Version != j.Version || !hasZH {
+			continue
+		}
+		if err := release.AgreesWith(lock.Hashes); err != nil {
+			return new(report.From(err, report.Problem{At: lock.At}))
+		}
+	}
+	return nil
 }
 
 func (u *unpacker) problem(err error, j *job) report.Problem {
