@@ -18,7 +18,7 @@ func (b *bench) lock() {
 	server := must(testregistry.ServeDir(folder, testregistry.Options{}))
 	defer server.Stop()
 	lockFile := filepath.Join(team.home, lockfile.Name)
-	defer os.Remove(lockFile)
+	defer func() { check(os.RemoveAll(lockFile)) }()
 	fresh := func(work func() cost) func() cost {
 		return func() cost {
 			check(os.RemoveAll(lockFile))

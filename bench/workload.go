@@ -157,7 +157,7 @@ func (b *bench) makeZip(path, platform, name, executable, like string) {
 	} else {
 		stripped := b.path(name)
 		if exec.Command("strip", "-o", stripped, executable).Run() == nil {
-			defer os.Remove(stripped)
+			defer func() { check(os.Remove(stripped)) }()
 			executable = stripped
 		}
 		in := must(os.Open(executable))

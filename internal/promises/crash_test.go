@@ -175,7 +175,7 @@ func TestPruneSurvivesAMishapAtEveryOperation(t *testing.T) {
 		before: func(t *testing.T, r runner) {
 			succeed(t, "first sync", r.sync(ask{[]string{"alpha 1.0.0", "alpha 1.1.0", "alpha 2.0.0", "beta 1.0.0"}, kept.platforms}))
 			succeed(t, "first prune", r.prune(ask{[]string{"alpha 1.1.0", "alpha 2.0.0"}, kept.platforms}, time.Hour))
-			r.through(func(o op, do func() error) error {
+			_ = r.through(func(o op, do func() error) error {
 				if strings.HasSuffix(o.key, "linux_amd64.zip") {
 					return errInjected
 				}

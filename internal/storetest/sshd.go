@@ -35,14 +35,14 @@ Subsystem sftp internal-sftp
 ForceCommand internal-sftp -d "%[2]s/files"
 `
 
-// SSHD runs StartSSHD's server until the test ends. Under root it skips the test
-// on a machine that is not set up for sshd; SFTP works there.
+// SSHD runs StartSSHD's server until the test ends. Under root, sshd needs its
+// account and /run/sshd; without them it counts as a missing tool.
 func SSHD(t testing.TB) *Server {
 	t.Helper()
 	return forTest(t, "sshd", func(dir string) (*Server, error) {
 		server, err := StartSSHD(dir)
 		if err != nil && strings.Contains(strings.ToLower(err.Error()), "privilege separation") {
-			t.Skipf("sshd cannot run as root on this machine: %v", err)
+			t.Skipf("sshd is not set up for root on this machine, which .ci/run does: %v", err)
 		}
 		return server, err
 	})
