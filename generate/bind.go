@@ -44,12 +44,7 @@ func (s *versionSync) line(sums hashing.Sums, p provider.Platform) (hashing.Line
 			return hashing.Line{Digest: digest, Name: name}, true
 		}
 	}
-	for _, line := range sums {
-		if v, named, ok := s.address.ParseArchiveName(line.Name); ok && v == s.version && named == p {
-			return line, true
-		}
-	}
-	return hashing.Line{}, false
+	return mirror.LineFor(sums, s.address, s.version, p)
 }
 
 // packageFor says what the bytes of a platform must be, and who may supply them.

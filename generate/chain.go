@@ -128,6 +128,12 @@ func (c *chain) unlisted() []answer {
 	return slices.DeleteFunc(slices.Clone(c.answers), answer.answered)
 }
 
+// mayBeStale reports whether a newer version may hide in a source that could
+// not be listed. The provider's own registry knows the newest.
+func (c *chain) mayBeStale() bool {
+	return len(c.unlisted()) > 0 && (c.registry == nil || c.registry.err != nil)
+}
+
 // answersOf says what each source answered when asked to list.
 func answersOf(answers []answer) []report.Answer {
 	said := make([]report.Answer, len(answers))

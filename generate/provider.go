@@ -3,16 +3,13 @@ package generate
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/mirrorform/mirrorform/config"
 	"github.com/mirrorform/mirrorform/hashing"
 	"github.com/mirrorform/mirrorform/internal/mirror"
-	"github.com/mirrorform/mirrorform/internal/parallel"
 	"github.com/mirrorform/mirrorform/internal/provider"
 	"github.com/mirrorform/mirrorform/internal/report"
 	"github.com/mirrorform/mirrorform/internal/transfer"
@@ -32,7 +29,7 @@ type providerSync struct {
 
 	mu         sync.Mutex
 	tried      map[provider.Version]attempt
-	neverBuilt map[provider.Platform][]provider.Version
+	neverBuilt map[provider.Platform]map[provider.Version]bool
 	newSigners map[hashing.Fingerprint]bool
 }
 
@@ -75,7 +72,7 @@ const (
 func (s *syncer) syncProvider(ctx context.Context, a provider.Address) {
 	p := &providerSync{
 		syncer: s, wish: cmp.Or(s.wishes[a], &wish{}), address: a,
-		tried: map[provider.Version]attempt{}, neverBuilt: map[provider.Platform][]provider.Version{}, newSigners: map[hashing.Fingerprint]bool{},
+		tried: map[provider.Version]attempt{}, neverBuilt: map[provider.Platform]map[provider.Version]bool{}, newSigners: map[hashing.Fingerprint]bool{},
 	}
 	var loading sync.WaitGroup
 	loading.Go(func() { p.chain = s.list(ctx, a) })
@@ -133,17 +130,28 @@ func (p *providerSync) fulfil(ctx context.Context) []*pick {
 		if len(requests) == 0 {
 			break
 		}
-		parallel.Do(transfer.Versions, slices.SortedFunc(maps.Keys(requests), provider.NewestFirst), func(v provider.Version) {
+		p.job.Each(slices.SortedFunc(maps.Keys(requests), provider.NewestFirst), func(v provider.Version) {
 			// Only the run that met a broken version knows that another has to stand in.
 			p.try(ctx, v, requests[v], !first || p.isMine(v))
 		})
 		for _, k := range picks {
 			for _, v := range k.round() {
-				k.note(v, p.tried[v].outcome)
+				k.note(v, p.outcomeFor(k, v))
 			}
 		}
 	}
 	return picks
+}
+
+// outcomeFor judges a version by one selector's platforms, as it may have been
+// mirrored for another's.
+func (p *providerSync) outcomeFor(k *pick, v provider.Version) outcome {
+	o := p.tried[v].outcome
+	built := slices.ContainsFunc(k.platforms.List, func(platform provider.Platform) bool { return !p.neverBuilt[platform][v] })
+	if (o == present || o == handled) && !built && !k.platforms.All {
+		return unbuilt
+	}
+	return o
 }
 
 // round returns the versions to try next.
@@ -190,20 +198,15 @@ func (p *providerSync) isMine(v provider.Version) bool {
 // restoreOthers mends the listed versions that no selector picked: the index
 // still promises that they install.
 func (p *providerSync) restoreOthers(ctx context.Context) {
-	var plans []transfer.Plan
-	planned := map[provider.Version]bool{}
+	others := map[provider.Version]bool{}
 	for _, record := range p.records {
 		for _, v := range record.Versions(mirror.Listed) {
-			if _, picked := p.tried[v]; picked || planned[v] || !p.isMine(v) {
-				continue
-			}
-			planned[v] = true
-			if plan := p.job.Plan(transfer.Want{Version: v}); !plan.Empty() {
-				plans = append(plans, plan)
+			if _, picked := p.tried[v]; !picked && p.isMine(v) && !p.job.Plan(transfer.Want{Version: v}).Empty() {
+				others[v] = true
 			}
 		}
 	}
-	parallel.Do(transfer.Versions, plans, func(plan transfer.Plan) { p.restore(ctx, plan) })
+	p.job.Each(slices.Collect(maps.Keys(others)), func(v provider.Version) { p.restore(ctx, p.job.Plan(transfer.Want{Version: v})) })
 }
 
 // stored returns v as the targets have it, preferring one with evidence.
@@ -214,108 +217,4 @@ func (p *providerSync) stored(v provider.Version) (release mirror.Release) {
 		}
 	}
 	return release
-}
-
-// reportListings tells of sources that could not be listed, of what registries
-// have to say, and of selectors that got nothing.
-func (p *providerSync) reportListings(picks []*pick) {
-	about := report.Problem{Severity: report.Warning, Provider: p.address, At: p.at}
-	for _, a := range p.chain.answers {
-		for _, warning := range a.Warnings {
-			about.Message = "its registry says: " + warning
-			p.Add(about)
-		}
-	}
-	if strings.Contains(string(p.address.Host), ":") && len(picks) > 0 {
-		about.Message = "its host has a port, so clients can install it from a filesystem mirror but not from a network mirror"
-		p.Add(about)
-	}
-	stale := slices.ContainsFunc(picks, func(k *pick) bool { return !k.exact() && len(k.matches) > 0 })
-	registryListed := p.chain.registry != nil && p.chain.registry.err == nil
-	if unlisted := p.chain.unlisted(); len(unlisted) > 0 && stale && !registryListed {
-		p.Add(report.Problem{
-			Severity: report.Failure, Provider: p.address, At: cmp.Or(unlisted[0].At, p.at), Answers: answersOf(p.chain.answers),
-			Message: "a source could not be listed, so a newer version may have been missed",
-			Remedy:  fmt.Sprintf("mend that source, give it `exclude: [%q]`, or ask for exact versions", p.address),
-		})
-	} else {
-		p.noteUnlisted(unlisted)
-	}
-	for _, k := range picks {
-		if len(k.got) == 0 && k.seen[broken] == 0 && k.seen[young] == 0 {
-			p.Add(p.nothingFor(k))
-		}
-	}
-}
-
-func (p *providerSync) nothingFor(k *pick) report.Problem {
-	problem := report.Problem{
-		Severity: report.Failure, Provider: p.address, At: k.at, Answers: answersOf(p.chain.answers),
-		Message: "no source has a version that " + k.String(), Remedy: "correct `source` or `versions` here, or add a source that has it",
-	}
-	if k.locked {
-		problem.Remedy = "lock another version, take this file out of `lock_files`, or add a source that has it"
-	}
-	switch {
-	case len(p.chain.answers) == 0:
-		problem.Message, problem.Remedy = "no source matches this provider", "widen `include` or narrow `exclude` on a source"
-	case len(k.matches) > 0:
-		problem.Message = fmt.Sprintf("no version that %s was built for any of %v", k, k.platforms.List)
-		problem.Remedy = "change `platforms` for this provider"
-	case len(p.chain.unlisted()) > 0:
-		problem.Remedy = "mend the source that did not answer, or add another that has it"
-	case len(k.exclude) > 0:
-		problem.Message += " and is not excluded"
-	}
-	return problem
-}
-
-func (s *syncer) noteUnlisted(answers []answer) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, a := range answers {
-		s.unlisted[a.link] = append(s.unlisted[a.link], a)
-	}
-}
-
-// warnOfUnlisted warns once for each source that could not be listed.
-func (s *syncer) warnOfUnlisted() {
-	for l, answers := range s.unlisted {
-		first := slices.MinFunc(answers, func(a, b answer) int { return a.address.Compare(b.address) })
-		problem := report.Problem{
-			Severity: report.Warning, At: l.At, Provider: first.address, Answers: answersOf([]answer{first}),
-			Message: "a source could not be listed", Remedy: "mend that source or take it out of `sources`",
-		}
-		if len(answers) > 1 {
-			problem.Message += fmt.Sprintf(" for this provider and %d more", len(answers)-1)
-		}
-		s.Add(problem)
-	}
-}
-
-func (p *providerSync) noteNeverBuilt(v provider.Version, platforms []provider.Platform) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, platform := range platforms {
-		p.neverBuilt[platform] = append(p.neverBuilt[platform], v)
-	}
-}
-
-// reportNeverBuilt speaks once for each platform, however many versions lack it.
-func (p *providerSync) reportNeverBuilt() {
-	for platform, versions := range p.neverBuilt {
-		slices.SortFunc(versions, provider.NewestFirst)
-		versions = slices.Compact(versions)
-		problem := report.Problem{
-			Severity: report.Warning, Provider: p.address, Version: versions[0], Platform: platform, At: p.at,
-			Message: "upstream never built this platform", Remedy: "give this provider `platforms` without it, or ask for versions that have it",
-		}
-		if len(versions) > 1 {
-			problem.Message += fmt.Sprintf(" for this version and %d older, back to %s", len(versions)-1, versions[len(versions)-1])
-		}
-		if p.options.Strict {
-			problem.Severity = report.Failure
-		}
-		p.Add(problem)
-	}
 }

@@ -3,7 +3,6 @@ package generate
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -25,8 +24,13 @@ const maxRechecks = 3
 func (p *providerSync) recheck(ctx context.Context, picks []*pick) {
 	var versions []provider.Version
 	for _, k := range picks {
-		if len(k.got) > 0 && p.tried[k.got[0]].outcome == present && p.chain.registry != nil && p.chain.registry.lists(k.got[0]) {
-			versions = append(versions, k.got[0])
+		if len(k.got) == 0 || p.chain.registry == nil {
+			continue
+		}
+		// Excluding a version that a lock file holds is how a user keeps its first bytes.
+		v := k.got[0]
+		if accepted := k.locked && p.excludes(v); !accepted && p.tried[v].outcome == present && p.chain.registry.lists(v) {
+			versions = append(versions, v)
 		}
 	}
 	slices.SortFunc(versions, provider.NewestFirst)
@@ -59,14 +63,7 @@ func (c *chain) compare(ctx context.Context, v provider.Version, release mirror.
 			return mirror.ChangedRelease(c.address, v, fmt.Sprintf("its registry now gives %s for %s, and this mirror has %s", claimed[0], p, pkg.SHA256.ZH()))
 		}
 	}
-	if e := release.Evidence; e != nil {
-		if _, err := hashing.Verify([]byte(e.Sums), e.Signature, offer.Keys); errors.Is(err, hashing.ErrRevoked) {
-			return report.Errorf(report.Alarm,
-				fmt.Sprintf("ask the publisher why; exclude the version, and withdraw it with `mirrorform prune --forget %s@%s`", c.address, v),
-				"its registry now shows that it is %v", err)
-		}
-	}
-	return cmp.Or(offer.Err, offer.Faults[platforms[0]])
+	return cmp.Or(checkUnrevoked(c.address, v, release.Evidence, offer.Keys), offer.Err, offer.Faults[platforms[0]])
 }
 
 // Compare checks every listed version of a record against the provider's

@@ -10,6 +10,7 @@ import (
 	"github.com/mirrorform/mirrorform/hashing"
 	"github.com/mirrorform/mirrorform/internal/httpx"
 	"github.com/mirrorform/mirrorform/internal/mirror"
+	"github.com/mirrorform/mirrorform/internal/provider"
 	"github.com/mirrorform/mirrorform/internal/report"
 )
 
@@ -53,6 +54,9 @@ func (s *versionSync) decide(ctx context.Context) (*verdict, error) {
 			s.Fail(ctx, mirror.ChangedSums(s.address, s.version), s.about())
 		}
 		if err := (mirror.Release{Evidence: stored}).Check(s.address, s.version, hashing.Pins{}); err != nil {
+			return nil, err
+		}
+		if err := checkUnrevoked(s.address, s.version, stored, s.knownKeys()); err != nil {
 			return nil, err
 		}
 		if s.pins.IsZero() || s.pins.Allows(stored.Signer) {
@@ -147,19 +151,40 @@ func (s *versionSync) trustedKeys(ctx context.Context) (trusted []hashing.Key, s
 		}
 		signedUpstream = len(newest) > 0
 	}
-	destination, anchors := s.destinationKeys(), s.pins
+	anchors := s.pins
 	switch {
 	case !anchors.IsZero():
 	case reachable:
 		anchors.Keys = upstream
 	default:
-		anchors.Keys = destination
+		anchors.Keys = s.destinationKeys()
 	}
-	copies := slices.Concat(upstream, anchors.Keys, destination)
-	for _, o := range s.offers {
-		copies = append(copies, o.Keys...)
-	}
+	copies := slices.Concat(upstream, s.knownKeys())
 	return slices.DeleteFunc(copies, func(k hashing.Key) bool { return !anchors.Allows(k.Fingerprint) }), signedUpstream || len(upstream) > 0, err
+}
+
+// knownKeys returns every copy of every key at hand, trusted or not.
+func (s *versionSync) knownKeys() []hashing.Key {
+	keys := slices.Concat(s.pins.Keys, s.destinationKeys())
+	for _, o := range s.offers {
+		keys = append(keys, o.Keys...)
+	}
+	return keys
+}
+
+// checkUnrevoked raises an alarm if one of the keys shows that the signer of a
+// stored release has been revoked since.
+func checkUnrevoked(a provider.Address, v provider.Version, stored *mirror.Evidence, keys []hashing.Key) error {
+	if stored == nil || !slices.ContainsFunc(keys, hashing.Key.HasRevocation) {
+		return nil
+	}
+	own, _ := stored.Keys() // Check reports a key that does not parse
+	if _, err := hashing.Verify([]byte(stored.Sums), stored.Signature, slices.Concat(keys, own)); !errors.Is(err, hashing.ErrRevoked) {
+		return nil
+	}
+	return report.Errorf(report.Alarm,
+		fmt.Sprintf("ask the publisher why; exclude the version, and withdraw it with `mirrorform prune --forget %s@%s`", a, v),
+		"the stored version is %v (%s)", hashing.ErrRevoked, stored.Signer)
 }
 
 // destinationKeys returns the keys that have signed this provider in the targets.

@@ -1,6 +1,7 @@
 package generate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,22 +41,43 @@ func (p *providerSync) syncVersion(ctx context.Context, v provider.Version, r re
 
 // keep handles a version that needs nothing new, and so no decision on trust.
 func (s *versionSync) keep(ctx context.Context, plan transfer.Plan) outcome {
+	if plan.GivenUp {
+		return handled
+	}
 	if !s.was.Stored() || len(plan.Platforms) == 0 && plan.Empty() && len(s.platforms.List) > 0 {
 		return unbuilt
 	}
-	if err := s.agreeWithLocks(s.was); err != nil {
-		s.Fail(ctx, err, s.about())
-	}
-	if e := s.was.Evidence; e != nil && !s.pins.IsZero() && !s.pins.Allows(e.Signer) {
-		s.Fail(ctx, report.Errorf(report.Failure,
-			fmt.Sprintf("add %s to `keys`, or exclude the version and withdraw it with `mirrorform prune --forget %s@%s`", e.Signer, s.address, s.version),
-			"the stored version is signed by %s (%s), which `keys` does not pin", e.Signer, e.SignerName), s.about())
+	if err := cmp.Or(checkUnrevoked(s.address, s.version, s.was.Evidence, s.pins.Keys), s.agreeWithLocks(s.was), s.checkPinned()); err != nil {
+		return s.refuse(ctx, err)
 	}
 	if plan.Empty() {
 		return present
 	}
 	s.restore(ctx, plan)
 	return handled
+}
+
+func (s *versionSync) checkPinned() error {
+	e := s.was.Evidence
+	if e == nil || s.pins.IsZero() || s.pins.Allows(e.Signer) {
+		return nil
+	}
+	return report.Errorf(report.Failure,
+		fmt.Sprintf("add %s to `keys`, or exclude the version and withdraw it with `mirrorform prune --forget %s@%s`", e.Signer, s.address, s.version),
+		"the stored version is signed by %s (%s), which `keys` does not pin", e.Signer, e.SignerName)
+}
+
+// refuse reports why nothing is added to the version. Where it is listed, it is
+// still kept whole.
+func (s *versionSync) refuse(ctx context.Context, err error) outcome {
+	s.Fail(ctx, err, s.about())
+	if plan := s.job.Plan(transfer.Want{Version: s.version}); !plan.Empty() {
+		s.restore(ctx, plan)
+	}
+	if s.was.State == mirror.Listed {
+		return handled
+	}
+	return broken
 }
 
 // expectedPlatforms sorts the wanted platforms, with no request, into those that
@@ -102,10 +124,6 @@ func (s *versionSync) add(ctx context.Context, plan transfer.Plan) outcome {
 		}
 		plan = s.job.Plan(want)
 	}
-	failed := broken
-	if s.was.State == mirror.Listed {
-		failed = handled
-	}
 	// Platforms that nobody has are set aside first, since they need no trust.
 	want.Platforms = s.dropNeverBuilt(want.Platforms, plan.New, &verdict{evidence: s.was.Evidence, tentative: true})
 	if plan = s.job.Plan(want); len(plan.New) == 0 && (s.was.Stored() || s.allAnswered()) {
@@ -113,11 +131,13 @@ func (s *versionSync) add(ctx context.Context, plan transfer.Plan) outcome {
 	}
 	verdict, err := s.decide(ctx)
 	if err != nil {
-		s.Fail(ctx, err, s.about())
-		if rest := s.job.Plan(transfer.Want{Version: s.version}); !rest.Empty() {
-			s.restore(ctx, rest)
-		}
-		return failed
+		return s.refuse(ctx, err)
+	}
+	want.Signed = want.Signed && verdict.evidence != nil
+	if s.platforms.All && !s.allAnswered() && len(s.chain.registryPlatforms(s.version)) == 0 {
+		// The source that did not answer may have any platform that was signed.
+		built, _ := mirror.Release{Evidence: verdict.evidence}.Built(s.address, s.version)
+		want.Platforms = provider.Platforms(want.Platforms, built)
 	}
 	want.Platforms = s.dropNeverBuilt(want.Platforms, plan.New, verdict)
 	if plan = s.job.Plan(want); len(plan.New) == 0 {
@@ -134,10 +154,7 @@ func (s *versionSync) add(ctx context.Context, plan transfer.Plan) outcome {
 		if !slices.Contains(plan.New, p) {
 			release.Packages[p] = transfer.Package{Origins: originsOf(s.offers, p)}
 		} else if release.Packages[p], err = s.packageFor(p, verdict); err != nil {
-			about := s.about()
-			about.Platform = p
-			s.Fail(ctx, err, about)
-			return failed
+			return s.refuse(ctx, new(report.From(err, report.Problem{Platform: p, Remedy: s.about().Remedy})))
 		}
 	}
 	if !s.job.Deliver(ctx, plan, release) {

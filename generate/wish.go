@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/mirrorform/mirrorform/config"
 	"github.com/mirrorform/mirrorform/hashing"
+	"github.com/mirrorform/mirrorform/internal/mirror"
 	"github.com/mirrorform/mirrorform/internal/provider"
 	"github.com/mirrorform/mirrorform/internal/report"
 )
@@ -85,11 +87,19 @@ func (s selector) exact() bool {
 	return exact
 }
 
+func (s selector) excludes(v provider.Version) bool {
+	return slices.ContainsFunc(s.exclude, func(c provider.Constraint) bool { return c.Allows(v) })
+}
+
+func (w *wish) excludes(v provider.Version) bool {
+	return slices.ContainsFunc(w.selectors, func(s selector) bool { return s.excludes(v) })
+}
+
 // matches returns the versions that the selector allows, in the order given.
 func (s selector) matches(versions []provider.Version) []provider.Version {
 	var matches []provider.Version
 	for _, v := range versions {
-		if s.constraint.Allows(v) && !slices.ContainsFunc(s.exclude, func(c provider.Constraint) bool { return c.Allows(v) }) {
+		if s.constraint.Allows(v) && !s.excludes(v) {
 			matches = append(matches, v)
 		}
 	}
@@ -103,34 +113,39 @@ func (s selector) String() string {
 	return "is a final release"
 }
 
-// Spared returns those of a provider's stored versions, given newest first, that
-// a sync could select, so that prune never takes what sync would bring back. A
-// sync selects the newest that its sources list and can deliver, so that is the
-// newest stored ones, and the newest stored ones still listed. The problems
+// Spared returns those of a provider's versions, given newest first, that a sync
+// could select, so that prune never takes what sync would bring back. A sync
+// passes over versions that no source lists any more, and those without a wanted
+// platform, so the newest are counted both with and without them. The problems
 // are warnings about sources that could not be listed.
-func (u *Upstream) Spared(ctx context.Context, a provider.Address, stored []provider.Version) (map[provider.Version]bool, report.Problems) {
-	spared := map[provider.Version]bool{}
-	w := u.wishes[a]
-	spare := func(versions []provider.Version) (leftOver bool) {
-		for _, s := range w.selectors {
-			matches := s.matches(versions)
-			for _, v := range matches[:min(s.latest, len(matches))] {
-				spared[v] = true
-			}
-			leftOver = leftOver || len(matches) > s.latest
+func (u *Upstream) Spared(ctx context.Context, record *mirror.Record, versions []provider.Version) (map[provider.Version]bool, report.Problems) {
+	spared, w := map[provider.Version]bool{}, u.wishes[record.Provider]
+	spare := func(matches []provider.Version, n int) {
+		for _, v := range matches[:min(n, len(matches))] {
+			spared[v] = true
 		}
-		return leftOver
 	}
-	if !spare(stored) {
-		return spared, nil
+	list := sync.OnceValue(func() *chain { return u.list(ctx, record.Provider) })
+	var problems report.Problems
+	for _, s := range w.selectors {
+		matches := s.matches(versions)
+		if spare(matches, s.latest); len(matches) <= s.latest {
+			continue
+		}
+		if list().mayBeStale() {
+			spare(matches, len(matches))
+			problems = report.Problems{{
+				Severity: report.Warning, Provider: record.Provider, At: w.at, Answers: answersOf(list().unlisted()),
+				Message: "a source could not be listed, so every version that a sync might select is spared",
+				Remedy:  "mend that source, or take it out of `sources`",
+			}}
+		}
+		matches = slices.DeleteFunc(matches, func(v provider.Version) bool { return !list().lists(v) })
+		spare(matches, s.latest)
+		spare(slices.DeleteFunc(matches, func(v provider.Version) bool {
+			release := record.Releases[v]
+			return !s.platforms.All && !slices.ContainsFunc(release.Platforms(), func(p provider.Platform) bool { return slices.Contains(s.platforms.List, p) })
+		}), s.latest)
 	}
-	c := u.list(ctx, a)
-	spare(slices.DeleteFunc(slices.Clone(stored), func(v provider.Version) bool { return !c.lists(v) }))
-	if len(c.unlisted()) == 0 {
-		return spared, nil
-	}
-	return spared, report.Problems{{
-		Severity: report.Warning, Provider: a, At: w.at, Answers: answersOf(c.unlisted()),
-		Message: "a source could not be listed, so the newest stored matches count as selected",
-	}}
+	return spared, problems
 }

@@ -39,6 +39,16 @@ type Key struct {
 	entity *openpgp.Entity
 }
 
+// HasRevocation reports whether this copy revokes any part of the key. It is
+// far cheaper than Verify, which tells whether that concerns a signature.
+func (k Key) HasRevocation() bool {
+	revoked := len(k.entity.Revocations) > 0 || slices.ContainsFunc(k.entity.Subkeys, func(s openpgp.Subkey) bool { return len(s.Revocations) > 0 })
+	for _, identity := range k.entity.Identities {
+		revoked = revoked || len(identity.Revocations) > 0
+	}
+	return revoked
+}
+
 var armorBlock = regexp.MustCompile(`(?s)-----BEGIN PGP [A-Z ]+-----.*?-----END PGP [A-Z ]+-----`)
 
 // parsedKeys caches ParseKeys: parsing checks every self-signature, and a
@@ -75,7 +85,7 @@ func parseKeys(data []byte) ([]Key, error) {
 			if entity.PrivateKey != nil || slices.ContainsFunc(entity.Subkeys, func(s openpgp.Subkey) bool { return s.PrivateKey != nil }) {
 				return nil, errors.New("this is a private key; export the public one with `gpg --armor --export`")
 			}
-			key := Key{Fingerprint: Fingerprint(fmt.Sprintf("%X", entity.PrimaryKey.Fingerprint)), Armor: string(block) + "\n", entity: entity}
+			key := Key{Fingerprint: Fingerprint(fmt.Sprintf("%X", entity.PrimaryKey.Fingerprint)), Armor: strings.ToValidUTF8(string(block), "?") + "\n", entity: entity}
 			if identity := entity.PrimaryIdentity(); identity != nil {
 				key.Name = identity.Name
 			}

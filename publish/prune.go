@@ -23,7 +23,7 @@ type Selector interface {
 	// Providers returns those that the manifest names; prune leaves others alone.
 	Providers() []provider.Address
 	// Spared returns those of the versions, given newest first, that a sync could select.
-	Spared(ctx context.Context, a provider.Address, versions []provider.Version) (map[provider.Version]bool, report.Problems)
+	Spared(ctx context.Context, record *mirror.Record, versions []provider.Version) (map[provider.Version]bool, report.Problems)
 }
 
 // PruneOptions configure Prune.
@@ -206,7 +206,7 @@ type Ref struct {
 // Forget withdraws versions at once, with their tombstones, so that they may
 // come back with other bytes. Others is as in PruneOptions.
 func Forget(ctx context.Context, mirrors []*mirror.Mirror, refs []Ref, dryRun bool, others ...*mirror.Mirror) *PruneResult {
-	p := &pruning{}
+	p, absent := &pruning{}, map[Ref]int{}
 	p.eachMirror(ctx, mirrors, others, dryRun, func(m *mirror.Mirror) {
 		for _, ref := range refs {
 			e, err := m.Edit(ctx, ref.Address)
@@ -223,11 +223,16 @@ func Forget(ctx context.Context, mirrors []*mirror.Mirror, refs []Ref, dryRun bo
 				p.apply(ctx, m, plan, dryRun)
 				continue
 			}
-			p.Add(report.Problem{
-				Severity: report.Failure, Location: m.Location(), Provider: ref.Address, Version: ref.Version,
-				Message: "the mirror has no record of this version", Remedy: "check the address, its host included, and the version",
-			})
+			absent[ref]++
 		}
 	})
+	for ref, n := range absent {
+		if n == len(mirrors) {
+			p.Add(report.Problem{
+				Severity: report.Failure, Provider: ref.Address, Version: ref.Version,
+				Message: "there is no record of this version", Remedy: "check the address, its host included, and the version",
+			})
+		}
+	}
 	return p.result(mirrors, dryRun)
 }

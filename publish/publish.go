@@ -8,7 +8,6 @@ import (
 
 	"github.com/mirrorform/mirrorform/hashing"
 	"github.com/mirrorform/mirrorform/internal/mirror"
-	"github.com/mirrorform/mirrorform/internal/parallel"
 	"github.com/mirrorform/mirrorform/internal/provider"
 	"github.com/mirrorform/mirrorform/internal/report"
 	"github.com/mirrorform/mirrorform/internal/transfer"
@@ -52,7 +51,7 @@ func (c *copier) copyAll(ctx context.Context) {
 		if job == nil {
 			return
 		}
-		parallel.Do(transfer.Versions, record.Versions(mirror.Listed), func(v provider.Version) { c.copyVersion(ctx, job, record, v) })
+		job.Each(record.Versions(mirror.Listed), func(v provider.Version) { c.copyVersion(ctx, job, record, v) })
 		job.Settle(ctx)
 	})
 }
@@ -61,20 +60,24 @@ func (c *copier) copyVersion(ctx context.Context, job *transfer.Job, record *mir
 	a, release := record.Provider, record.Releases[v]
 	about := report.Problem{Provider: a, Version: v, Location: c.from.Location()}
 	plan := job.Plan(transfer.Want{Version: v, Platforms: release.Platforms(), Signed: release.Signed()})
+	if plan.Pruned {
+		job.Pruned()
+	}
 	if plan.Empty() {
-		if job.Agrees(ctx, v, release) {
+		if job.Agrees(ctx, v, release) && !plan.Pruned && !plan.GivenUp {
 			job.Unchanged()
 		}
 		return
 	}
-	if err := c.from.Attest(ctx, record, v, c.options.Pins); err != nil {
+	release, err := c.from.Attest(ctx, record, v, c.options.Pins)
+	if err != nil {
 		c.Fail(ctx, err, about)
 		return
 	}
 	about.Remedy = fmt.Sprintf("mend the source; `mirrorform verify %s` says what is wrong with it", c.from.Location())
 	delivery := transfer.Release{Evidence: release.Evidence, Protocols: release.Protocols, About: about, Packages: map[provider.Platform]transfer.Package{}}
 	for p, pkg := range release.Packages {
-		want := c.from.Package(ctx, a, v, p, pkg)
+		want := c.from.Package(a, v, p, pkg)
 		if c.options.Rehash {
 			want = want.Rehashed()
 		}

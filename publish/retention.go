@@ -52,7 +52,7 @@ func (p *pruning) plan(ctx context.Context, m *mirror.Mirror, a provider.Address
 	record, now := e.Record(), m.Now()
 	plan := &prunePlan{address: a, editor: e, grace: options.Grace}
 	stored := record.Versions(mirror.Listed, mirror.Retired)
-	spared, warnings := options.Selector.Spared(ctx, a, stored)
+	spared, warnings := options.Selector.Spared(ctx, record, stored)
 	p.Add(warnings...)
 	indexed, kept := e.Indexed(), 0
 	for _, v := range stored {
@@ -70,8 +70,8 @@ func (p *pruning) plan(ctx context.Context, m *mirror.Mirror, a provider.Address
 		deleteAfter := release.RetiredAt.Add(options.Grace)
 		_, needed := borrowed[v]
 		switch {
-		// A zip that is elsewhere may be gone by now. A sync looks before it revives.
-		case spared[v] && release.State == mirror.Retired && !borrows(release):
+		// Zips may be gone by now, above all those that are elsewhere. A sync looks before it revives.
+		case spared[v] && release.State == mirror.Retired && !borrows(release) && isWhole(e, v):
 			plan.add(m, v, Relisted, time.Time{})
 		case spared[v]:
 		case !deleteAfter.After(now) && !needed:
@@ -96,6 +96,10 @@ func (p *pruning) plan(ctx context.Context, m *mirror.Mirror, a provider.Address
 	return plan
 }
 
+func isWhole(e *mirror.Editor, v provider.Version) bool {
+	return !slices.ContainsFunc(e.Record().Releases[v].Platforms(), func(p provider.Platform) bool { return e.Holding(v, p) == mirror.Damaged })
+}
+
 // addLeftovers plans to delete zips that a run stored and never listed, unless
 // the next sync would want them or another mirror lists them.
 func (plan *prunePlan) addLeftovers(ctx context.Context, m *mirror.Mirror, stored []provider.Version, borrowed loans, selector Selector) {
@@ -110,7 +114,7 @@ func (plan *prunePlan) addLeftovers(ctx context.Context, m *mirror.Mirror, store
 	}
 	versions := slices.AppendSeq(slices.Clone(stored), maps.Keys(names))
 	slices.SortFunc(versions, provider.NewestFirst)
-	wanted, _ := selector.Spared(ctx, plan.address, slices.Compact(versions))
+	wanted, _ := selector.Spared(ctx, plan.editor.Record(), slices.Compact(versions))
 	for v := range names {
 		if _, needed := borrowed[v]; !wanted[v] && !needed {
 			plan.sweep.Leftovers = append(plan.sweep.Leftovers, names[v]...)

@@ -126,3 +126,11 @@ func (w *world) wantNowhereIn(root string, texts ...string) {
 		}
 	}
 }
+
+// demoDir is the folder of acme/demo in a mirror.
+const demoDir = testregistry.TerraformHost + "/acme/demo"
+
+// demo publishes an ordinary release of acme/demo.
+func (w *world) demo(version string) *testregistry.Built {
+	return w.registry.Add(testregistry.Release{Address: "acme/demo", Version: version})
+}

@@ -278,3 +278,34 @@ func TestAStoppedGenerateLeavesASoundMirror(t *testing.T) {
 		})
 	}
 }
+
+func TestEachEntryGetsAVersionForItsOwnPlatforms(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.demo("1.0.0")
+	w.registry.Add(testregistry.Release{Address: "acme/demo", Version: "2.0.0", Platforms: []string{"linux_amd64"}})
+	w.manifest("providers: [{source: acme/demo, platforms: [linux_amd64]}, {source: acme/demo, platforms: [darwin_arm64]}]")
+	w.run("generate").exits(0)
+	w.wantVersions("mirror", "acme/demo", "1.0.0", "2.0.0")
+}
+
+func TestADryRunSeesAMissingIndex(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.demo("1.0.0")
+	w.manifest("providers: [{source: acme/demo}]")
+	w.run("generate").exits(0)
+	w.must(os.Remove(w.path("mirror/" + demoDir + "/index.json")))
+	if !w.run("generate", "--dry-run", "--json").transferred().Changed {
+		t.Error("the dry run saw nothing to change")
+	}
+}
+
+func TestADryRunRaisesTheSameAlarm(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.registry.Add(testregistry.Release{Address: "acme/demo", Version: "1.0.0", EditDocument: func(d *testregistry.Document) { d.SHA256 = strings.Repeat("a", 64) }})
+	w.manifest("providers: [{source: acme/demo}]")
+	w.run("generate").exits(3)
+	w.run("generate", "--dry-run").exits(3)
+}

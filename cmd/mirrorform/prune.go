@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -110,6 +111,15 @@ func (a *app) forget(ctx context.Context, p *pruning, locations []string) (*publ
 		var err error
 		if refs[i], err = a.parseRef(strings.TrimSpace(text)); err != nil {
 			return nil, mistake("write HOST/NAMESPACE/TYPE@VERSION", "--forget %s: %v", text, err)
+		}
+	}
+	// Left in the output, the version would come back with the next publish.
+	if len(locations) == 0 && len(a.manifest.Publish) > 0 && a.target(a.manifest.Output).At == (report.Position{}) {
+		for _, target := range a.manifest.Publish {
+			locations = append(locations, target.URL)
+		}
+		if _, err := os.Stat(a.manifest.Output); err == nil {
+			locations = append(locations, a.manifest.Output)
 		}
 	}
 	if err := a.openPruned(ctx, p, locations); err != nil {

@@ -168,3 +168,73 @@ func TestPruneDeletesOurLeftoversAndNobodyElses(t *testing.T) {
 		t.Errorf("our leftover: %v; their file: %v", leftoverErr, err)
 	}
 }
+
+func TestForgetCoversTheOutputToo(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.demo("1.0.0")
+	w.manifest("providers: [{source: acme/demo}]\npublish: [{url: ./site}]")
+	w.run("generate").exits(0)
+	w.run("publish").exits(0)
+	again := w.registry.Add(testregistry.Release{Address: "acme/demo", Version: "1.0.0", Build: "2"})
+	w.run("prune", "--forget", demoDir+"@1.0.0").exits(0)
+	w.run("generate").exits(0)
+	w.run("publish").exits(0)
+	w.wantRelease("site", again)
+}
+
+func TestPruneSparesWhatSyncTakesForOtherPlatforms(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.demo("1.0.0")
+	w.registry.Add(testregistry.Release{Address: "acme/demo", Version: "2.0.0", Platforms: []string{"linux_amd64"}})
+	w.manifest("providers: [{source: acme/demo, platforms: [linux_amd64]}]")
+	w.run("generate").exits(0)
+	w.manifest("providers: [{source: acme/demo, platforms: [darwin_arm64]}]\nretention: {keep: 0, grace: 0s}")
+	w.run("generate").exits(0)
+	w.run("prune").exits(0)
+	w.wantVersions("mirror", "acme/demo", "1.0.0", "2.0.0")
+}
+
+func TestPruneDeletesNoMatchInAnOutage(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.demo("2.0.0")
+	w.manifest("providers: [{source: acme/demo}]\nretention: {keep: 0, grace: 0s}")
+	w.run("generate").exits(0)
+	w.demo("1.0.0")
+	w.registry.Remove("acme/demo", "2.0.0")
+	w.run("generate").exits(0)
+	w.run("prune").exits(0)
+	w.registry.Inject(testregistry.Fault{Effect: testregistry.Status(403)})
+	w.run("prune").exits(0).says("could not be listed")
+	w.wantVersions("mirror", "acme/demo", "1.0.0", "2.0.0")
+}
+
+func TestPruneRelistsNoVersionThatLostAZip(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	b := w.demo("1.0.0")
+	w.demo("2.0.0")
+	w.manifest("providers: [{source: acme/demo, latest: 2}]")
+	w.run("generate").exits(0)
+	w.manifest("providers: [{source: acme/demo}]\nretention: {keep: 0, grace: 24h}")
+	w.run("prune").exits(0)
+	w.must(os.Remove(w.path(zipPath("mirror", b, "linux_amd64"))))
+	w.manifest("providers: [{source: acme/demo}]\nretention: {keep: 1, grace: 24h}")
+	w.run("prune").exits(0).omits("relisted")
+}
+
+func TestPublishTellsOfPrunedVersions(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.demo("1.0.0")
+	w.demo("2.0.0")
+	w.manifest("providers: [{source: acme/demo, latest: 2}]\npublish: [{url: ./site}]")
+	w.run("generate").exits(0)
+	w.run("publish").exits(0)
+	w.manifest("providers: [{source: acme/demo}]\npublish: [{url: ./site}]\nretention: {keep: 0, grace: 0s}")
+	w.run("prune").exits(0)
+	w.manifest("providers: [{source: acme/demo, latest: 2}]\npublish: [{url: ./site}]")
+	w.run("publish").exits(0).says("has pruned them: 1 version", "1 version unchanged")
+}

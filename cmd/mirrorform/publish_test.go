@@ -224,3 +224,33 @@ func TestARecordThatCannotBeReadStopsOnlyItsProvider(t *testing.T) {
 		})
 	}
 }
+
+func TestSumsBesideAnotherToolsZipsCount(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	release := testregistry.Build(testregistry.Release{Address: "acme/demo", Version: "1.0.0", Platforms: []string{"darwin_arm64", "linux_amd64"}})
+	w.must(release.WriteSigned(w.path("theirs")))
+	key := testregistry.DefaultKey()
+	w.write("key.asc", key.Armor)
+	w.write("theirs/"+demoDir+"/key.asc", key.Armor)
+
+	// The key beside them shows that they are intact, but only a pin makes them signed.
+	w.run("publish", "--from", "theirs", "plain").exits(0).says("UNSIGNED")
+	w.run("publish", "--from", "theirs", "pinned", "--key", "key.asc").exits(0).says(key.Fingerprint).omits("UNSIGNED")
+	w.run("export", "--from", "theirs", "-o", "bundle.tar", "--key", key.Fingerprint).exits(0)
+	w.run("import", "bundle.tar", "imported", "--key", "key.asc").exits(0)
+	for _, root := range []string{"pinned", "imported"} {
+		w.wantRelease(root, release)
+		w.run("verify", root, "--key", "key.asc").exits(0).says("verified")
+	}
+	w.run("publish", "--from", "theirs", "refused", "--key", testregistry.NewKey("Somebody").Fingerprint).exits(3).says("not pinned")
+
+	other := testregistry.Build(testregistry.Release{Address: "acme/demo", Version: "1.0.0", Build: "by hand"})
+	w.write(zipPath("theirs", release, "linux_amd64"), string(other.Zip("linux_amd64").Bytes()))
+	w.run("publish", "--from", "theirs", "refused").exits(3).says("wrong bytes")
+	w.run("export", "--from", "theirs", "-o", "refused.tar").exits(3)
+	w.run("unpack", "--mirror", "theirs", "-o", "plugins").exits(3)
+	w.write("theirs/"+demoDir+"/"+release.SumsName(), string(other.Sums()))
+	w.run("publish", "--from", "theirs", "refused").exits(3).says("bad signature")
+	w.wantVersions("refused", "acme/demo")
+}

@@ -38,6 +38,9 @@ func (p *printer) transfer(result *transfer.Result) {
 	for _, held := range result.Held {
 		p.line("%s %s is held back by min_age until %s", held.Provider, held.Version, held.Until.Format(time.RFC3339))
 	}
+	if result.Pruned > 0 {
+		p.line("Left out, as a target has pruned them: %s. A sync that selects one brings it back.", count(result.Pruned, "version"))
+	}
 	locations := make([]string, len(result.Targets))
 	for i, target := range result.Targets {
 		locations[i] = target.Location
@@ -48,6 +51,8 @@ func (p *printer) transfer(result *transfer.Result) {
 		changed += " would be stored"
 	case len(result.Added) > 0:
 		changed += " stored"
+	case result.Changed && result.DryRun:
+		changed = "no package to add, other files would be brought up to date"
 	case result.Changed:
 		changed = "no package added, other files brought up to date"
 	default:

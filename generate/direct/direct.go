@@ -7,11 +7,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
-	"sync"
 
 	"github.com/mirrorform/mirrorform/generate/source"
 	"github.com/mirrorform/mirrorform/internal/httpx"
 	"github.com/mirrorform/mirrorform/internal/mirror"
+	"github.com/mirrorform/mirrorform/internal/parallel"
 	"github.com/mirrorform/mirrorform/internal/provider"
 )
 
@@ -34,25 +34,12 @@ type Overrides interface {
 type Source struct {
 	client    *httpx.Client
 	overrides Overrides
-
-	mu       sync.Mutex
-	services map[provider.Host]func() (*url.URL, error)
+	services  parallel.Memo[provider.Host, *url.URL]
 }
 
 // New returns the source.
 func New(client *httpx.Client, overrides Overrides) *Source {
-	return &Source{client: client, overrides: overrides, services: map[provider.Host]func() (*url.URL, error){}}
-}
-
-// service returns the base URL of a host's registry, asking each host once.
-func (s *Source) service(ctx context.Context, host provider.Host) (*url.URL, error) {
-	s.mu.Lock()
-	if s.services[host] == nil {
-		s.services[host] = sync.OnceValues(func() (*url.URL, error) { return s.discover(ctx, host) })
-	}
-	find := s.services[host]
-	s.mu.Unlock()
-	return find()
+	return &Source{client: client, overrides: overrides}
 }
 
 func (s *Source) discover(ctx context.Context, host provider.Host) (*url.URL, error) {
@@ -82,7 +69,7 @@ func (s *Source) discover(ctx context.Context, host provider.Host) (*url.URL, er
 // endpoint returns the URL of a path below a provider, and the context in which
 // requests to the registry carry its token.
 func (s *Source) endpoint(ctx context.Context, a provider.Address, path string) (context.Context, *url.URL, error) {
-	base, err := s.service(ctx, a.Host)
+	base, err := s.services.Get(a.Host, func() (*url.URL, error) { return s.discover(ctx, a.Host) })
 	if err != nil {
 		return ctx, nil, err
 	}

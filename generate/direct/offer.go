@@ -1,6 +1,7 @@
 package direct
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -97,7 +98,7 @@ func (s *Source) Offer(ctx context.Context, request source.Request) source.Offer
 	switch first := slices.IndexFunc(downloads, func(d download) bool { return d.err == nil }); {
 	case first >= 0:
 		offer.Protocols = downloads[first].Protocols
-		offer.Err = s.freshEvidence(ctx, request, downloads[first], &offer)
+		offer.Err = cmp.Or(s.freshEvidence(ctx, request, downloads[first], &offer), offer.Err)
 	case offer.Err == nil && len(listed) > 0 && len(downloads) > 0:
 		// Nothing says whether this release is signed, so this is no answer.
 		offer.Err = fmt.Errorf("it lists this version, but its documents are gone: %w", downloads[0].err)

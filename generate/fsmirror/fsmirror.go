@@ -7,13 +7,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 	"sync"
 
 	"github.com/mirrorform/mirrorform/generate/source"
 	"github.com/mirrorform/mirrorform/hashing"
+	"github.com/mirrorform/mirrorform/internal/mirror"
 	"github.com/mirrorform/mirrorform/internal/provider"
 	"github.com/mirrorform/mirrorform/internal/spool"
 	"github.com/mirrorform/mirrorform/internal/tree"
@@ -78,7 +76,10 @@ func (s *Source) Offer(_ context.Context, request source.Request) source.Offer {
 			offer.Packages[pkg.Platform] = offered
 		}
 	}
-	offer.Err = readEvidence(found.Others, request.Address.SumsName(request.Version), &offer)
+	offer.Beside, offer.Err = mirror.FindBeside(request.Address.SumsName(request.Version), found.Others, readSmall)
+	if offer.Signatures != nil && offer.Sums == nil {
+		offer.Beside, offer.Err = mirror.Beside{}, errors.New("it has a signature without its SHA256SUMS file")
+	}
 	return offer
 }
 
@@ -96,41 +97,6 @@ func packed(path string) (source.Package, error) {
 		defer file.Close()
 		return into.Fill(ctx, file, info.Size())
 	}}, nil
-}
-
-// readEvidence reads the sums, their signatures (NAME.sig, or NAME.KEYID.sig as
-// HashiCorp has them) and any key files.
-func readEvidence(paths []string, sumsName string, offer *source.Offer) (err error) {
-	sumsName = strings.ToLower(sumsName)
-	var keyFiles []string
-	for _, path := range paths {
-		var signature []byte
-		switch name := strings.ToLower(filepath.Base(path)); {
-		case name == sumsName:
-			offer.Sums, err = readSmall(path)
-		case strings.HasPrefix(name, sumsName+".") && strings.HasSuffix(name, ".sig"):
-			if signature, err = readSmall(path); err == nil {
-				offer.Signatures = append(offer.Signatures, signature)
-			}
-		case slices.Contains([]string{".asc", ".gpg", ".pub"}, filepath.Ext(name)):
-			keyFiles = append(keyFiles, path)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if offer.Signatures == nil {
-		return nil
-	}
-	if offer.Sums == nil {
-		return errors.New("it has a signature without its SHA256SUMS file")
-	}
-	for _, path := range keyFiles {
-		data, _ := readSmall(path) // a file that is no key is none of our business
-		keys, _ := hashing.ParseKeys(data)
-		offer.Keys = append(offer.Keys, keys...)
-	}
-	return nil
 }
 
 func readSmall(path string) ([]byte, error) {

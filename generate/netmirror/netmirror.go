@@ -7,7 +7,6 @@ import (
 	"maps"
 	"net/url"
 	"slices"
-	"sync"
 
 	"github.com/mirrorform/mirrorform/generate/source"
 	"github.com/mirrorform/mirrorform/hashing"
@@ -20,16 +19,14 @@ import (
 
 // Source speaks the network mirror protocol, and looks for signed sums beside the zips.
 type Source struct {
-	client *httpx.Client
-	base   *url.URL
-
-	mu      sync.Mutex
-	records map[provider.Address]func() *mirror.Record
+	client  *httpx.Client
+	base    *url.URL
+	records parallel.Memo[provider.Address, *mirror.Record]
 }
 
 // New returns the source whose root is base.
 func New(client *httpx.Client, base *url.URL) *Source {
-	return &Source{client: client, base: base, records: map[provider.Address]func() *mirror.Record{}}
+	return &Source{client: client, base: base}
 }
 
 func (s *Source) get(ctx context.Context, key string, limit int64) (httpx.Document, error) {
@@ -114,19 +111,14 @@ func (s *Source) packages(ctx context.Context, a provider.Address, v provider.Ve
 // record returns the provider's record if the mirror is one of ours, or else an
 // empty one. Nothing in it is trusted, so failing to get it is no fault.
 func (s *Source) record(ctx context.Context, a provider.Address) *mirror.Record {
-	s.mu.Lock()
-	if s.records[a] == nil {
-		s.records[a] = sync.OnceValue(func() *mirror.Record {
-			doc, _ := s.get(ctx, mirror.Key(a, mirror.RecordName), mirror.MaxDocumentSize)
-			if record, err := mirror.DecodeRecord(a, doc.Data); err == nil {
-				return record
-			}
-			return mirror.NewRecord(a)
-		})
+	record, err := s.records.Get(a, func() (*mirror.Record, error) {
+		doc, _ := s.get(ctx, mirror.Key(a, mirror.RecordName), mirror.MaxDocumentSize)
+		return mirror.DecodeRecord(a, doc.Data)
+	})
+	if err != nil {
+		return mirror.NewRecord(a)
 	}
-	find := s.records[a]
-	s.mu.Unlock()
-	return find()
+	return record
 }
 
 // recordedKeys gives material to a pinned fingerprint.

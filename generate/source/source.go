@@ -7,6 +7,7 @@ import (
 	"errors"
 
 	"github.com/mirrorform/mirrorform/hashing"
+	"github.com/mirrorform/mirrorform/internal/mirror"
 	"github.com/mirrorform/mirrorform/internal/provider"
 	"github.com/mirrorform/mirrorform/internal/spool"
 )
@@ -54,11 +55,9 @@ type Offer struct {
 	Packages map[provider.Platform]Package
 	// Faults holds the platforms that the source should have, or gave no answer on.
 	Faults map[provider.Platform]error
-	// Sums, Signatures and Keys are the evidence found, unchecked.
-	Sums       []byte
-	Signatures [][]byte
-	Keys       []hashing.Key
-	Protocols  []string
+	// Beside is the evidence found.
+	mirror.Beside
+	Protocols []string
 	// Err is set if the source gave no answer on the version or its evidence.
 	Err error
 }

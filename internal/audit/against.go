@@ -63,7 +63,7 @@ func (s *survey) bindToReference(ctx context.Context, v provider.Version, items 
 		case !has && !it.retired && !s.isStale(v):
 			s.add(report.Warning, it.subject, "publish it there too, or prune it here", "%s does not have this package", against.Location())
 		case has && it.dir != "":
-			if err := against.Attest(ctx, s.reference, v, pins); err != nil {
+			if _, err := against.Attest(ctx, s.reference, v, pins); err != nil {
 				s.Add(report.From(err, report.Problem{Location: against.Location(), Provider: s.address, Version: v}))
 				continue
 			}

@@ -64,7 +64,7 @@ func (s *survey) checkMissingIndex(remedy string) {
 }
 
 // checkBytes checks a derived file that has only one right form.
-func (s *survey) checkBytes(ctx context.Context, file mirror.Expected, about subject) {
+func (s *survey) checkBytes(ctx context.Context, file mirror.File, about subject) {
 	switch data, state := s.read(ctx, file.Key); {
 	case state == missing:
 		s.reportBehind(about, "%s is missing", s.name(file.Key))

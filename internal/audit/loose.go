@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/mirrorform/mirrorform/internal/mirror"
 	"github.com/mirrorform/mirrorform/internal/provider"
 	"github.com/mirrorform/mirrorform/internal/report"
 	"github.com/mirrorform/mirrorform/internal/tree"
@@ -98,14 +97,4 @@ func (s *survey) visible() (items []*item) {
 		items = append(items, it)
 	}
 	return items
-}
-
-// siblings returns the keys of the files beside the provider's zips, where the store can list them.
-func (s *survey) siblings() (keys []string) {
-	for key := range s.Sizes {
-		if path.Dir(key) == s.address.String() && !mirror.IsArchive(key) {
-			keys = append(keys, key)
-		}
-	}
-	return keys
 }

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/mirrorform/mirrorform/hashing"
 	"github.com/mirrorform/mirrorform/internal/mirror"
 	"github.com/mirrorform/mirrorform/internal/parallel"
 	"github.com/mirrorform/mirrorform/internal/provider"
@@ -29,9 +28,6 @@ type survey struct {
 	lagging bool
 	// reference is the provider in Against; nil without one, or if it cannot be read.
 	reference *mirror.Record
-
-	keysOnce sync.Once
-	keys     []hashing.Key
 
 	mu      sync.Mutex
 	items   []*item

@@ -150,6 +150,18 @@ func (x *exporter) addProvider(ctx context.Context, source *mirror.Record) {
 	slices.Reverse(versions)
 	x.root.Providers = append(x.root.Providers, a)
 	s := section{record: mirror.NewRecord(a), carried: map[provider.Version][]provider.Platform{}}
+	// Another tool's releases are attested first, as that tells what their bytes must be.
+	attested := map[provider.Version]bool{}
+	for v, release := range source.Releases {
+		if attested[v] = release.HasAdopted(); !attested[v] {
+			continue
+		}
+		if release, err := x.from.Attest(ctx, source, v, x.options.Pins); err == nil {
+			source.Releases[v] = release
+		} else {
+			attested[v] = false // it fails again, in its turn
+		}
+	}
 	news := false
 	for v, release := range source.Releases {
 		s.record.Releases[v] = mirror.Release{
@@ -160,9 +172,9 @@ func (x *exporter) addProvider(ctx context.Context, source *mirror.Record) {
 		}
 	}
 	for _, v := range versions {
-		if news {
+		if news && !attested[v] {
 			x.steps.add(1, func() func() {
-				err := x.from.Attest(ctx, source, v, x.options.Pins)
+				_, err := x.from.Attest(ctx, source, v, x.options.Pins)
 				return func() { x.fail(ctx, err, report.Problem{Provider: a, Version: v}) }
 			})
 		}

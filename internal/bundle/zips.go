@@ -28,7 +28,7 @@ func (x *exporter) addPackage(ctx context.Context, s section, v provider.Version
 	a := s.record.Provider
 	weight, ready := int64(1), func() (zipCopier, error) { return func(string, bool) error { return nil }, nil }
 	if !x.options.DryRun && !x.farSideHas(a, v, p, pkg) {
-		origin := x.from.Package(ctx, a, v, p, pkg).Origins[0]
+		origin := x.from.Package(a, v, p, pkg).Origins[0]
 		ready = func() (zipCopier, error) {
 			return x.stream(ctx, origin, pkg, fmt.Sprint(a.Namespace, "/", a.Type, " ", v, " ", p))
 		}

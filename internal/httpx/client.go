@@ -66,8 +66,12 @@ func New(options Options) (*Client, error) {
 		IdleConnTimeout:     time.Minute,
 		TLSHandshakeTimeout: options.Timeout,
 	}
+	return newClient(base, options), nil
+}
+
+func newClient(base http.RoundTripper, options Options) *Client {
 	hosts := &transport{base: base, options: options, hosts: map[string]*host{}}
-	return &Client{http: &http.Client{Transport: hosts, CheckRedirect: checkRedirect}, hosts: hosts, large: make(chan struct{}, 1)}, nil
+	return &Client{http: &http.Client{Transport: hosts, CheckRedirect: checkRedirect}, hosts: hosts, large: make(chan struct{}, 1)}
 }
 
 func loadRoots(files []string) (*x509.CertPool, error) {

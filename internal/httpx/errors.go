@@ -87,15 +87,23 @@ type requestError struct {
 var secrets = regexp.MustCompile(`\?[^\s"]+|//[^/\s"]*@`)
 
 func (e *requestError) Error() string {
-	cause := e.cause
-	if wrapped, ok := errors.AsType[*url.Error](cause); ok {
-		cause = wrapped.Err
-	}
+	cause := withoutURL(e.cause)
 	text := Redact(e.url) + ": " + secrets.ReplaceAllString(cause.Error(), "…")
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](cause); untrusted {
 		text += " (for a private CA, give its certificate with --ca-file)"
 	}
 	return text
+}
+
+// withoutURL strips the layers that only repeat a URL, secrets and all, or say which host failed.
+func withoutURL(err error) error {
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapped.Err
+	}
+	if hop, ok := err.(hopError); ok { //nolint:errorlint // only the outermost layer is to go
+		return hop.error
+	}
+	return err
 }
 
 func (e *requestError) Unwrap() error { return e.cause }

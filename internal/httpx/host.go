@@ -27,7 +27,7 @@ type host struct {
 	silent map[string]*silence
 }
 
-// silence is the requests that timed out since the last reply to one of their kind.
+// silence is the requests that timed out since the last whole reply to one of their kind.
 type silence struct {
 	since, deadUntil time.Time
 	paths            map[string]bool
@@ -77,11 +77,16 @@ func (h *host) acquire(ctx context.Context, file string) error {
 
 func (h *host) release() { <-h.slots }
 
-func (h *host) noteReply(file string, status int) {
+func (h *host) noteWhole(file string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	delete(h.silent, path.Ext(file))
+}
+
+func (h *host) noteReply(status int) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.replies++
-	delete(h.silent, path.Ext(file))
 	if !isBusy(status) {
 		h.served++
 		h.failures = 0

@@ -57,9 +57,10 @@ func (c *Client) retry(ctx context.Context, u *url.URL, attempt func() error) er
 				}
 			}
 		}
-		if failures >= attemptsFor(err, h) || wait > longestWait || ctx.Value(onceKey{}) != nil {
-			if atFault {
-				h.giveUp(err, 4*c.hosts.options.Timeout)
+		exhausted := failures >= attemptsFor(err, h) || wait > longestWait
+		if exhausted || ctx.Value(onceKey{}) != nil {
+			if atFault && exhausted {
+				h.giveUp(withoutURL(err), 4*c.hosts.options.Timeout)
 			}
 			return &requestError{u, err}
 		}
@@ -76,7 +77,8 @@ func (c *Client) culprit(err error) (*host, bool) {
 		return c.hosts.host(status.origin), isBusy(status.Code)
 	}
 	hop, ok := errors.AsType[hopError](err)
-	return hop.host, ok
+	_, ours := errors.AsType[permanent](err)
+	return hop.host, ok && !ours
 }
 
 func attemptsFor(err error, h *host) int {
@@ -93,6 +95,9 @@ func attemptsFor(err error, h *host) int {
 	case HasStatus(err, http.StatusForbidden, http.StatusBadRequest, http.StatusRequestTimeout), errors.Is(err, ErrHTML):
 		return 3
 	case isStatus:
+		return 1
+	// Silence from a new host has been met with a second request already.
+	case h != nil && h.replyCount() == 0 && silent:
 		return 1
 	case h != nil && h.replyCount() == 0:
 		return 2

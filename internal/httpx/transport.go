@@ -1,6 +1,7 @@
 package httpx
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,13 +61,8 @@ func (t *transport) RoundTrip(original *http.Request) (*http.Response, error) {
 		}
 		return nil, err
 	}
-	// A host that has never answered gets two attempts within one time-out.
-	patience := t.options.Timeout
-	if h.replyCount() == 0 {
-		patience /= 2
-	}
-	watch := &watchdog{ctx: ctx, limit: t.options.Timeout}
-	watch.timer = time.AfterFunc(patience, func() { cancel(silenceError{t.options.Timeout}) })
+	watch := &watchdog{ctx: ctx, limit: t.options.Timeout, host: h, file: request.URL.Path}
+	watch.timer = time.AfterFunc(watch.limit, func() { cancel(silenceError{watch.limit}) })
 	release := sync.OnceFunc(func() {
 		watch.timer.Stop()
 		cancel(nil)
@@ -75,33 +71,67 @@ func (t *transport) RoundTrip(original *http.Request) (*http.Response, error) {
 	if request.Body != nil && request.Body != http.NoBody {
 		request.Body = sentBody{request.Body, watch}
 	}
-	response, err := t.base.RoundTrip(request)
+	send := t.base.RoundTrip
+	if request.Method == http.MethodGet && h.replyCount() == 0 {
+		send = t.sendTwice
+	}
+	response, err := send(request)
 	if err != nil {
 		err = watch.explain(err)
-		if _, silent := errors.AsType[silenceError](err); silent {
-			h.noteSilence(request.URL.Path, t.options.Timeout)
-		}
 		release()
 		return nil, hopError{err, h}
 	}
 	watch.timer.Stop()
-	h.noteReply(request.URL.Path, response.StatusCode)
+	h.noteReply(response.StatusCode)
 	response.Request = original
 	response.Body = receivedBody{response.Body, watch, release}
 	return response, nil
+}
+
+// sendTwice repeats a request that has met silence for half the time-out, and
+// takes whichever reply comes first. So a host that has never answered gets a
+// second chance, a slow one its full time, and a dead one costs one time-out.
+func (t *transport) sendTwice(request *http.Request) (*http.Response, error) {
+	type reply struct {
+		response *http.Response
+		err      error
+	}
+	replies := make(chan reply, 2)
+	send := func() {
+		response, err := t.base.RoundTrip(request.Clone(request.Context()))
+		replies <- reply{response, err}
+	}
+	go send()
+	select {
+	case first := <-replies:
+		return first.response, first.err
+	case <-time.After(t.options.Timeout / 2):
+	}
+	go send()
+	first := <-replies
+	go func() {
+		if late := <-replies; late.err == nil {
+			_ = late.response.Body.Close()
+		}
+	}()
+	return first.response, first.err
 }
 
 type watchdog struct {
 	ctx   context.Context
 	timer *time.Timer
 	limit time.Duration
+	host  *host
+	file  string
 }
 
+// explain replaces the error of a request that was cancelled with the reason.
 func (w *watchdog) explain(err error) error {
-	if cause := context.Cause(w.ctx); cause != nil {
-		return cause
+	cause := context.Cause(w.ctx)
+	if _, silent := errors.AsType[silenceError](cause); silent {
+		w.host.noteSilence(w.file, w.limit)
 	}
-	return err
+	return cmp.Or(cause, err)
 }
 
 // sentBody counts an upload's progress as a sign of life.
@@ -127,7 +157,9 @@ func (b receivedBody) Read(p []byte) (int, error) {
 	b.watch.timer.Reset(b.watch.limit)
 	n, err := b.body.Read(p)
 	b.watch.timer.Stop()
-	if err != nil && err != io.EOF { //nolint:errorlint // readers return io.EOF itself
+	if err == io.EOF { //nolint:errorlint // readers return io.EOF itself
+		b.watch.host.noteWhole(b.watch.file)
+	} else if err != nil {
 		err = b.watch.explain(err)
 	}
 	return n, err

@@ -104,14 +104,14 @@ func (c *catalog) offer(ctx context.Context, a provider.Address, v provider.Vers
 	id := releaseID{a, v}
 	return c.offers.Get(id, func() (*offer, error) {
 		record, err := c.record(ctx, a)
+		var release mirror.Release
 		if err == nil {
-			err = c.mirror.Attest(ctx, record, v, c.Pins)
+			release, err = c.mirror.Attest(ctx, record, v, c.Pins)
 		}
 		if err != nil {
 			return nil, c.note(id, err)
 		}
-		release := record.Releases[v]
-		adopted := slices.ContainsFunc(release.Platforms(), func(p provider.Platform) bool { return release.Packages[p].Adopted != nil })
+		adopted := release.HasAdopted()
 		if c.Verify {
 			if release, err = c.recompute(ctx, id, release); err != nil {
 				return nil, err

@@ -145,7 +145,7 @@ func (r *run) reportChanges(root *root, changes []Change) {
 			entry, _ := root.old.Find(c.Provider)
 			r.problems.Add(report.Problem{
 				Severity: report.Failure, At: root.at(entry), Provider: c.Provider, Version: c.Version,
-				Message: c.Reason, Remedy: "run this command without --check, and commit the file",
+				Message: c.Reason, Remedy: "run `mirrorform lock` with the same mirror and options but no --check, and commit the file",
 			})
 		}
 	}

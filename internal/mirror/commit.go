@@ -92,11 +92,9 @@ func (e *Editor) merged(r *Record, v provider.Version, add Addition) (Release, e
 		release.Packages[p] = pkg
 		delete(release.Tombstones, p)
 	}
-	if release.Evidence == nil || add.Evidence == nil {
-		release.Evidence = cmp.Or(release.Evidence, add.Evidence)
-		if err := e.bindToSums(v, release, add); err != nil {
-			return Release{}, err
-		}
+	release.Evidence = cmp.Or(release.Evidence, add.Evidence)
+	if err := e.bindToSums(v, release, add); err != nil {
+		return Release{}, err
 	}
 	if len(release.Packages) == 0 {
 		return Release{}, errNothingToList
@@ -111,7 +109,7 @@ func (e *Editor) merged(r *Record, v provider.Version, add Addition) (Release, e
 // bindToSums handles unsigned packages meeting signed sums, in either order:
 // they become signed, or they contradict the sums.
 func (e *Editor) bindToSums(v provider.Version, release Release, add Addition) error {
-	if release.Evidence == nil {
+	if release.Evidence == nil || release.Signed() {
 		return nil
 	}
 	sums, err := release.Evidence.Lines()
@@ -167,6 +165,6 @@ func ChangedSums(a provider.Address, v provider.Version) error {
 // ChangedRelease is the alarm for a release that differs from what the mirror stored.
 func ChangedRelease(a provider.Address, v provider.Version, how string) error {
 	return report.Errorf(report.Alarm,
-		fmt.Sprintf("ask the publisher why. To keep the stored bytes add `exclude: [%q]` to the provider; to take the new ones run `mirrorform prune --forget %s@%s`", v, a, v),
+		fmt.Sprintf("ask the publisher why. To keep the stored bytes give the provider `exclude: [%q]` and take it out of `versions`; to take the new ones run `mirrorform prune --forget %s@%s`", v, a, v),
 		"the release has changed: %s", how)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/mirrorform/mirrorform/internal/parallel"
 	"github.com/mirrorform/mirrorform/internal/provider"
+	"github.com/mirrorform/mirrorform/internal/report"
 )
 
 // Editor changes one provider of a mirror. It is safe for concurrent use:
@@ -59,6 +60,10 @@ func (m *Mirror) Edit(ctx context.Context, a provider.Address) (*Editor, error) 
 	if err != nil {
 		return nil, err
 	}
+	// A root file that was lost must not empty a registry that clients are pointed at.
+	if _, exists, _ := e.listed(Key(a, VersionsName)); exists && e.settings.RegistryProtocol == nil {
+		e.settings.RegistryProtocol = new(true)
+	}
 	e.survey()
 	return e, nil
 }
@@ -72,6 +77,11 @@ func (e *Editor) load(ctx context.Context) error {
 			return err
 		},
 	)
+	if err == nil && e.file.doubt != nil {
+		if _, revision, _ := ClientIndex(e.index.data); revision != "" {
+			err = report.Errorf(report.Failure, "let the host serve "+RecordName, "its index is one of ours, but its record cannot be had: %v", e.file.doubt)
+		}
+	}
 	if err == nil {
 		e.foreign, err = e.findForeign(ctx, map[string]snapshot{indexKey: e.index})
 	}
@@ -145,6 +155,10 @@ func (e *Editor) reread(ctx context.Context) error {
 // Lags reports whether the provider has a record and derived files that lag it.
 // Call it before any change.
 func (e *Editor) Lags() bool { return e.file.exists && !e.clean }
+
+// Adopts reports whether the provider has entries of another tool that the record lacks.
+// Call it before any change.
+func (e *Editor) Adopts() bool { return len(e.foreign) > 0 }
 
 // Settle records what another tool has added and repairs derived files that lag
 // the record. If there is nothing to do it makes no request.

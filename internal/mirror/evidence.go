@@ -94,19 +94,25 @@ func (r Release) Check(a provider.Address, v provider.Version, pins hashing.Pins
 	}
 	for p, pkg := range r.Packages {
 		name := cmp.Or(pkg.Name, a.ArchiveName(v, p))
-		if digest, _ := sums.Lookup(name); pkg.Signed && (digest != pkg.SHA256 || !a.CouldName(name, v, p)) {
+		digest, onLine := sums.Lookup(name)
+		if (pkg.Signed || onLine && pkg.Adopted == nil) && (digest != pkg.SHA256 || !a.CouldName(name, v, p)) {
 			return report.Errorf(report.Alarm, remedy, "the signed SHA256SUMS does not give the SHA-256 recorded for %s", p)
 		}
 	}
 	return nil
 }
 
-// Attest is Check, and also that the sums and signature files beside the zips,
-// where present, are the recorded ones.
-func (m *Mirror) Attest(ctx context.Context, record *Record, v provider.Version, pins hashing.Pins) error {
+// Attest returns a release once it has passed Check, and the sums and signature
+// files beside its zips, where present, are the recorded ones. Another tool's
+// packages come with the SHA-256 that any sums beside them give.
+func (m *Mirror) Attest(ctx context.Context, record *Record, v provider.Version, pins hashing.Pins) (Release, error) {
 	a, release := record.Provider, record.Releases[v]
+	if release.Evidence == nil && release.HasAdopted() {
+		release, err := m.bindAdopted(ctx, a, v, release, pins)
+		return release, cmp.Or(err, release.Check(a, v, pins))
+	}
 	if err := release.Check(a, v, pins); err != nil || release.Evidence == nil {
-		return err
+		return release, err
 	}
 	same := func(name string, want []byte) func() error {
 		return func() error {
@@ -120,7 +126,7 @@ func (m *Mirror) Attest(ctx context.Context, record *Record, v provider.Version,
 			return err
 		}
 	}
-	return parallel.All(same(a.SumsName(v), []byte(release.Evidence.Sums)), same(a.SignatureName(v), release.Evidence.Signature))
+	return release, parallel.All(same(a.SumsName(v), []byte(release.Evidence.Sums)), same(a.SignatureName(v), release.Evidence.Signature))
 }
 
 // Built returns the platforms for which the release's signed sums have a zip of

@@ -24,12 +24,6 @@ type Inspection struct {
 	e *Editor
 }
 
-// Expected is a derived file as the record has it.
-type Expected struct {
-	Key    string
-	Render func() []byte
-}
-
 // Inspect reads a provider's record and then lists its folder. In that order, a
 // run that is adding to the provider cannot make a recorded zip seem missing.
 func (m *Mirror) Inspect(ctx context.Context, a provider.Address) (*Inspection, error) {
@@ -59,18 +53,18 @@ func (i *Inspection) Revision() string { return i.e.revision(i.e.stamps()) }
 
 // ProviderFiles returns the derived files that span releases, but for the page,
 // which no client reads and whose form changes with this program.
-func (i *Inspection) ProviderFiles() []Expected { return expected(i.e.providerFiles(i.e.stamps())) }
+func (i *Inspection) ProviderFiles() []File { return expected(i.e.providerFiles(i.e.stamps())) }
 
 // ReleaseFiles returns the derived files of a stored release.
-func (i *Inspection) ReleaseFiles(v provider.Version) []Expected {
+func (i *Inspection) ReleaseFiles(v provider.Version) []File {
 	return expected(i.e.releaseFiles(v))
 }
 
-func expected(files []derivedFile) []Expected {
-	var all []Expected
+func expected(files []derivedFile) []File {
+	var all []File
 	for _, f := range files {
 		if path.Ext(f.key) != ".html" {
-			all = append(all, Expected{Key: f.key, Render: f.render})
+			all = append(all, File{Key: f.key, Render: f.render})
 		}
 	}
 	return all

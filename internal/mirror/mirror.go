@@ -43,6 +43,7 @@ type Mirror struct {
 	probe     sync.Once
 	probeErr  error
 	root      rootState
+	folders   parallel.Memo[provider.Address, []string]
 	rootBatch parallel.Batch[provider.Address]
 
 	mu      sync.Mutex
@@ -103,10 +104,15 @@ type snapshot struct {
 	data   []byte
 	etag   ETag
 	exists bool
+	// doubt is set for a file that may only be hidden.
+	doubt error
 }
 
 func (m *Mirror) peek(ctx context.Context, key string) (snapshot, error) {
 	data, etag, err := m.ReadFile(ctx, key)
+	if errors.Is(err, ErrMaybeHidden) {
+		return snapshot{doubt: err}, nil
+	}
 	if errors.Is(err, ErrNotFound) {
 		return snapshot{}, nil
 	}

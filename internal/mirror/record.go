@@ -80,7 +80,10 @@ func (r *Record) clone() *Record {
 func (r *Record) Encode() ([]byte, error) {
 	stored := *r
 	stored.Keys = map[string]string{}
-	for _, release := range r.Releases {
+	for v, release := range r.Releases {
+		if err := release.validate(); err != nil {
+			return nil, fmt.Errorf("refusing to write a record that could not be read back: version %s: %w", v, err)
+		}
 		if release.Evidence != nil {
 			stored.Keys[release.Evidence.KeyFile] = release.Evidence.Armor
 		}

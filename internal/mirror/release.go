@@ -84,6 +84,11 @@ func (r Release) Signed() bool {
 	return len(r.Packages) > 0
 }
 
+// HasAdopted reports whether any package is another tool's entry.
+func (r Release) HasAdopted() bool {
+	return slices.ContainsFunc(r.Platforms(), func(p provider.Platform) bool { return r.Packages[p].Adopted != nil })
+}
+
 // Stored reports whether the release's files are in the store.
 func (r Release) Stored() bool { return r.State == Listed || r.State == Retired }
 

@@ -20,6 +20,9 @@ import (
 var (
 	// ErrNotFound means that the store answered and has no such object.
 	ErrNotFound = errors.New("not found")
+	// ErrMaybeHidden comes with ErrNotFound from a host that answers alike for a
+	// file that it lacks and for one that it will not show.
+	ErrMaybeHidden = errors.New("missing or hidden")
 	// ErrConflict means that the condition of a Put did not hold.
 	ErrConflict = errors.New("changed by another writer")
 	// ErrCannotList means that the store has no way to list objects.

@@ -11,6 +11,7 @@ import (
 
 	tfaddr "github.com/hashicorp/terraform-registry-address"
 	svchost "github.com/hashicorp/terraform-svchost"
+	"golang.org/x/net/idna"
 )
 
 // Host is a registry's name in comparison form: lower case, punycode, no ":443".
@@ -28,6 +29,11 @@ var ErrShortAddress = errors.New("the address has no host")
 // ParseHost normalises a host name as a user types it.
 func ParseHost(s string) (Host, error) {
 	host, err := svchost.ForComparison(s)
+	if err == nil {
+		// Some names fold into one that cannot be displayed, on which svchost panics.
+		name, _, _ := strings.Cut(string(host), ":")
+		_, err = idna.Lookup.ToUnicode(name)
+	}
 	if err != nil {
 		return "", fmt.Errorf("invalid host %q: %w", s, err)
 	}
@@ -55,6 +61,11 @@ func ParseAddress(s string, defaultHost Host) (Address, error) {
 	}
 	if parsed.Namespace == tfaddr.LegacyProviderNamespace {
 		return Address{}, fmt.Errorf("%q has the legacy namespace \"-\"; name the real one, such as hashicorp/%s", s, parsed.Type)
+	}
+	if host, _, _ := strings.Cut(s, "/"); strings.Count(s, "/") == 2 {
+		if _, err := ParseHost(host); err != nil {
+			return Address{}, err
+		}
 	}
 	a := Address{Host: parsed.Hostname, Namespace: parsed.Namespace, Type: parsed.Type}
 	if !parsed.HasKnownNamespace() {

@@ -116,3 +116,12 @@ func TestCouldName(t *testing.T) {
 		t.Error("a word of the type was taken for a platform")
 	}
 }
+
+func TestAHostThatCannotBeDisplayedIsRefused(t *testing.T) {
+	t.Parallel()
+	for _, text := range []string{"\xbc/a/b", "a\u2135.com/a/b"} {
+		if _, err := ParseAddress(text, ""); err == nil {
+			t.Errorf("%q was accepted, and printing it would panic", text)
+		}
+	}
+}

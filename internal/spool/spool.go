@@ -28,7 +28,7 @@ var ErrTooLarge = errors.New("the zip is larger than the limit of 4 GiB")
 
 // Area is a place for scratch files.
 type Area struct {
-	dir    func() (string, error)
+	dir    string
 	budget int64
 	free   *semaphore.Weighted
 }
@@ -38,9 +38,9 @@ type Area struct {
 // killed, where the system allows that.
 func Temporary(budget int64) *Area { return &Area{budget: budget, free: semaphore.NewWeighted(budget)} }
 
-// In returns an area whose files have names in the folder that dir returns. It
-// has no budget: it is for files that are to stay on that disk.
-func In(dir func() (string, error)) *Area { return &Area{dir: dir} }
+// In returns an area whose files have names in dir. It has no budget: it is for
+// files that are to stay on that disk.
+func In(dir string) *Area { return &Area{dir: dir} }
 
 // File is a scratch file with one writing side and any number of readers.
 type File struct {
@@ -109,17 +109,14 @@ func (f *File) Reserve(ctx context.Context, size int64, beforeWait func()) error
 
 func (f *File) create() (err error) {
 	dir, mode := os.TempDir(), os.FileMode(0o600)
-	if f.area.dir != nil {
-		if dir, err = f.area.dir(); err != nil {
-			return err
-		}
-		mode = 0o666
+	if f.area.dir != "" {
+		dir, mode = f.area.dir, 0o666
 	}
 	name := filepath.Join(dir, "mirrorform-"+rand.Text())
 	if f.file, err = os.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, mode); err != nil {
 		return err
 	}
-	if f.area.dir != nil || os.Remove(name) != nil {
+	if f.area.dir != "" || os.Remove(name) != nil {
 		f.name = name
 	}
 	return nil

@@ -126,6 +126,15 @@ func Drop() Effect {
 	return func(http.ResponseWriter, *http.Request, http.Handler) { panic(http.ErrAbortHandler) }
 }
 
+// Delay answers soundly after a pause.
+func Delay(d time.Duration) Effect {
+	return func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if pause(r, d) {
+			next.ServeHTTP(w, r)
+		}
+	}
+}
+
 // Silence never answers.
 func Silence() Effect {
 	return func(_ http.ResponseWriter, r *http.Request, _ http.Handler) { <-r.Context().Done() }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"sync"
 
 	"github.com/mirrorform/mirrorform/internal/mirror"
@@ -93,10 +94,18 @@ func (d *delivery) abandon(ctx context.Context, l *leg, err error) {
 	about := d.about(provider.Platform{})
 	about.Location, about.Remedy = l.target.Location(), "run again once the cause is mended; the mirror is as sound as before"
 	d.run.Fail(ctx, err, about)
-	if !report.IsAlarm(err) && l.target.failures.Add(1) > 0 && l.target.givenUp() {
-		d.run.Fail(ctx, errors.New("every write fails, so the rest was not tried"), report.Problem{Location: about.Location, Remedy: about.Remedy})
+	if report.IsAlarm(err) {
+		return
+	}
+	if l.refused.add(d.plan.Version) {
+		d.run.Fail(ctx, errGivenUp, report.Problem{Location: about.Location, Provider: d.address, Remedy: about.Remedy})
+	}
+	if l.target.refused.add(d.address) {
+		d.run.Fail(ctx, errGivenUp, report.Problem{Location: about.Location, Remedy: about.Remedy})
 	}
 }
+
+var errGivenUp = errors.New("every write fails, so the rest was not tried")
 
 // commit lists the version in one target. A version that is not listed yet needs
 // all its packages; one that is takes whichever came.
@@ -129,7 +138,8 @@ func (d *delivery) commit(ctx context.Context, l *leg) {
 		d.abandon(ctx, l, err)
 		return
 	}
-	l.target.failures.Store(0)
+	l.refused.clear()
+	l.target.refused.clear()
 }
 
 // summarise adds the version to the result if any target took it.
@@ -148,7 +158,9 @@ func (d *delivery) summarise() {
 		return
 	}
 	for _, p := range provider.Platforms(platforms) {
-		added.Packages = append(added.Packages, d.supplied[p])
+		pkg := d.supplied[p]
+		pkg.Signed = pkg.Signed || slices.ContainsFunc(d.legs, func(l *leg) bool { return !l.failed && l.was.Packages[p].Signed })
+		added.Packages = append(added.Packages, pkg)
 	}
 	if evidence != nil {
 		added.Signer, added.SignerName = evidence.Signer, evidence.SignerName

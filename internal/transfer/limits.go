@@ -81,7 +81,7 @@ func sizeAt(ctx context.Context, origin Origin) int64 {
 // Rehearse does the work as a dry run on the targets that have limits, and leaves
 // out of this run those that lack room for all of it. Call it before any work.
 func (r *Run) Rehearse(ctx context.Context, work func(*Run)) {
-	rehearsal := &Run{options: r.options}
+	rehearsal := newRun(r.options)
 	rehearsal.options.DryRun = true
 	rehearsal.options.CheckURL = func(context.Context, string, int64) error { return nil }
 	for _, t := range r.targets {

@@ -21,20 +21,24 @@ type Job struct {
 type place struct {
 	*mirror.Editor
 	target *target
+	// refused holds the versions that the store refused since it last took one.
+	refused *strikes[provider.Version]
 }
+
+func (p place) givenUp() bool { return p.refused.out() || p.target.refused.out() }
 
 // Provider loads a provider in every target. A target where that fails is
 // reported and left out; if none is left the job is nil.
 func (r *Run) Provider(ctx context.Context, a provider.Address) *Job {
 	places := parallel.Map(Providers, r.targets, func(t *target) place {
-		if ctx.Err() != nil || t.givenUp() {
+		if ctx.Err() != nil || t.refused.out() {
 			return place{}
 		}
 		editor, err := t.Edit(ctx, a)
 		if err != nil {
 			r.Fail(ctx, err, report.Problem{Provider: a, Location: t.Location()})
 		}
-		return place{editor, t}
+		return place{editor, t, &strikes[provider.Version]{}}
 	})
 	if places = slices.DeleteFunc(places, func(p place) bool { return p.Editor == nil }); len(places) == 0 {
 		return nil
@@ -54,15 +58,27 @@ func (j *Job) Records() []*mirror.Record {
 // Settle ends the job: it adopts what other tools added and repairs derived files.
 func (j *Job) Settle(ctx context.Context) {
 	if j.run.options.DryRun {
+		j.run.mu.Lock()
+		defer j.run.mu.Unlock()
+		j.run.unsettled = j.run.unsettled || slices.ContainsFunc(j.places, func(p place) bool { return p.Lags() || p.Adopts() })
 		return
 	}
 	parallel.Do(Providers, j.places, func(p place) {
-		if p.target.givenUp() || ctx.Err() != nil {
+		if p.givenUp() || ctx.Err() != nil {
 			return
 		}
 		if err := p.Settle(ctx); err != nil {
 			j.run.Fail(ctx, err, report.Problem{Provider: j.address, Location: p.target.Location()})
 		}
+	})
+}
+
+// Each works on several versions at once, within what the whole run may have under way.
+func (j *Job) Each(versions []provider.Version, work func(provider.Version)) {
+	parallel.Do(Versions, versions, func(v provider.Version) {
+		j.run.versions <- struct{}{}
+		defer func() { <-j.run.versions }()
+		work(v)
 	})
 }
 
@@ -80,6 +96,8 @@ type Want struct {
 type Plan struct {
 	Want
 	needs []need
+	// Pruned and GivenUp say why a target that may lack the version is left out.
+	Pruned, GivenUp bool
 	// New is the platforms for which some target has no checked package.
 	New []provider.Platform
 	// Fetch is New and the recorded packages that may have to be restored or moved.
@@ -121,7 +139,8 @@ func (j *Job) Plan(want Want) Plan {
 	for _, pl := range j.places {
 		n := need{place: pl, was: pl.Record().Releases[want.Version]}
 		pruned := n.was.State != "" && n.was.State != mirror.Listed
-		if pruned && !want.Revive || pl.target.givenUp() {
+		if pruned && !want.Revive || pl.givenUp() {
+			plan.Pruned, plan.GivenUp = plan.Pruned || !pl.givenUp(), plan.GivenUp || pl.givenUp()
 			continue
 		}
 		for _, p := range provider.Platforms(want.Platforms, n.was.Platforms()) {
@@ -150,4 +169,11 @@ func (j *Job) Unchanged() {
 	j.run.mu.Lock()
 	defer j.run.mu.Unlock()
 	j.run.unchanged++
+}
+
+// Pruned counts a version that was left out because a target has pruned it.
+func (j *Job) Pruned() {
+	j.run.mu.Lock()
+	defer j.run.mu.Unlock()
+	j.run.pruned++
 }

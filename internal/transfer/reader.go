@@ -23,7 +23,7 @@ type Reader struct {
 // Package says what a recorded package must hash to and where its zip is: in the
 // mirror, at its archive_base_url, or wherever another tool's entry points.
 // Known is set unless the package is adopted.
-func (r Reader) Package(_ context.Context, a provider.Address, v provider.Version, p provider.Platform, pkg mirror.Package) Package {
+func (r Reader) Package(a provider.Address, v provider.Version, p provider.Platform, pkg mirror.Package) Package {
 	want := Package{SHA256: pkg.SHA256, Signed: pkg.Signed, Name: pkg.Name, Claims: [][]hashing.Hash{pkg.Hashes()}}
 	if pkg.Adopted == nil {
 		want.Known = &pkg
@@ -57,7 +57,7 @@ func (r Reader) fromURL(key, reference string) Origin {
 // Take fetches a recorded package and checks it, with its contents too if how
 // says to inflate. The caller closes the blob.
 func (r Reader) Take(ctx context.Context, a provider.Address, v provider.Version, p provider.Platform, pkg mirror.Package, how Fetching) (Blob, mirror.Package, error) {
-	want := r.Package(ctx, a, v, p, pkg)
+	want := r.Package(a, v, p, pkg)
 	if how.Inflate = how.Inflate || want.Known == nil; how.Inflate {
 		want = want.Rehashed()
 	}

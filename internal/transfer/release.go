@@ -3,6 +3,7 @@ package transfer
 import (
 	"context"
 	"io"
+	"slices"
 
 	"github.com/mirrorform/mirrorform/hashing"
 	"github.com/mirrorform/mirrorform/internal/mirror"
@@ -41,6 +42,20 @@ type Package struct {
 	Promised bool
 	// Origins are tried in order.
 	Origins []Origin
+}
+
+// firstOrigin returns the origin that would be asked, or nil.
+func (want Package) firstOrigin() *Origin {
+	if i := slices.IndexFunc(want.Origins, func(o Origin) bool { return o.Refusal == nil }); i >= 0 {
+		return &want.Origins[i]
+	}
+	return nil
+}
+
+// described reports whether all that the origins have to say of the bytes is known without fetching them.
+func (want Package) described() bool {
+	first := want.firstOrigin()
+	return !want.SHA256.IsZero() || first == nil || len(first.Claims)+len(slices.Concat(want.Claims...)) > 0
 }
 
 // Origin is a place that may have a package's bytes.

@@ -22,9 +22,10 @@ import (
 // How much is under way at once. Most of it waits on a network, and hashing
 // spreads over the cores by itself.
 const (
-	Providers = 48
-	Versions  = 16
-	packages  = 48
+	Providers   = 48
+	Versions    = 16
+	allVersions = 128
+	packages    = 48
 )
 
 // DefaultScratch is the default budget of scratch disk.
@@ -63,32 +64,37 @@ type Run struct {
 	report.Collector
 	options Options
 	targets []*target
-	scratch *spool.Area
-	// staging is set when scratch is on a folder target's own disk.
-	staging bool
-	slots   chan struct{}
-	moved   atomic.Int64
+	// scratch is chosen when first needed; staging is set if it is on a folder target's own disk.
+	scratch func() (area *spool.Area, staging bool)
+	// versions and slots bound the versions and the packages under way.
+	versions chan struct{}
+	slots    chan struct{}
+	moved    atomic.Int64
 
-	mu        sync.Mutex
-	added     []Added
-	unchanged int
+	mu                sync.Mutex
+	added             []Added
+	unchanged, pruned int
+	// unsettled is set when a dry run finds derived files to write.
+	unsettled bool
 }
 
 type target struct {
 	*mirror.Mirror
-	// failures counts the versions that the store refused since it last took one.
-	failures atomic.Int32
+	// refused holds the providers that the store refused since it last took a version.
+	refused strikes[provider.Address]
 	// room is nil unless the target's host has limits.
 	room *pageshost.Room
 }
 
-// givenUp reports whether the store refuses everything, so that fetching more
-// for it would be waste.
-func (t *target) givenUp() bool { return t.failures.Load() >= 8 }
+func newRun(options Options) *Run {
+	r := &Run{options: options, slots: make(chan struct{}, packages), versions: make(chan struct{}, allVersions)}
+	r.scratch = sync.OnceValues(r.chooseScratch)
+	return r
+}
 
 // Start opens a run. A target that cannot be read is reported and left out.
 func Start(ctx context.Context, options Options) *Run {
-	r := &Run{options: options, slots: make(chan struct{}, packages), scratch: spool.Temporary(cmp.Or(options.Scratch, DefaultScratch))}
+	r := newRun(options)
 	r.targets = parallel.Map(Providers, options.Targets, func(m *mirror.Mirror) *target {
 		room, err := measure(ctx, m)
 		if err != nil {
@@ -98,12 +104,19 @@ func Start(ctx context.Context, options Options) *Run {
 		return &target{Mirror: m, room: room}
 	})
 	r.targets = slices.DeleteFunc(r.targets, func(t *target) bool { return t == nil })
+	return r
+}
+
+// chooseScratch prefers a folder target's disk, from which a zip needs no copying.
+func (r *Run) chooseScratch() (*spool.Area, bool) {
 	for _, t := range r.targets {
-		if stager, ok := t.Store().(mirror.Stager); ok && !r.staging {
-			r.scratch, r.staging = spool.In(stager.ScratchDir), true
+		if stager, ok := t.Store().(mirror.Stager); ok {
+			if dir, err := stager.ScratchDir(); err == nil {
+				return spool.In(dir), true
+			}
 		}
 	}
-	return r
+	return spool.Temporary(cmp.Or(r.options.Scratch, DefaultScratch)), false
 }
 
 // Fail reports an error, unless it only echoes that the run was interrupted.
@@ -139,10 +152,10 @@ func (r *Run) Finish(ctx context.Context) *Result {
 	for _, t := range r.targets {
 		r.Add(t.room.Problems()...)
 	}
-	result := &Result{DryRun: r.options.DryRun, Added: append([]Added{}, r.added...), Unchanged: r.unchanged, Fetched: r.moved.Load()}
+	result := &Result{DryRun: r.options.DryRun, Added: append([]Added{}, r.added...), Unchanged: r.unchanged, Pruned: r.pruned, Fetched: r.moved.Load()}
 	slices.SortFunc(result.Added, func(a, b Added) int { return cmp.Or(a.Provider.Compare(b.Provider), a.Version.Compare(b.Version)) })
 	result.Targets, result.Changed = Changes(r.options.Targets)
-	result.Changed = result.Changed || len(result.Added) > 0
+	result.Changed = result.Changed || len(result.Added) > 0 || r.unsettled
 	result.Problems = r.Problems()
 	return result
 }

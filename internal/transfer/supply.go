@@ -35,9 +35,11 @@ func (d *delivery) supply(ctx context.Context, p provider.Platform) {
 		switch holding := l.Holding(d.plan.Version, p); {
 		case holding == mirror.Misplaced && !l.HoldsArchives() && !slices.Contains(d.plan.New, p):
 			s.pointElsewhere(l)
-		// Without a digest, a stray file can only be compared with the source's bytes.
-		case holding == mirror.Lacking || !l.HoldsArchives() || holding == mirror.Stray && s.want.SHA256.IsZero():
-			s.waiting[l] = holding == mirror.Stray && d.run.options.Repair
+		case holding == mirror.Lacking || !l.HoldsArchives():
+			s.waiting[l] = false
+		// With no hash to go by, a file that we did not record can only be compared with the source's bytes.
+		case holding == mirror.Stray && s.want.SHA256.IsZero(), holding == mirror.Unchecked && !s.want.described():
+			s.waiting[l] = d.run.options.Repair
 		default:
 			withCopy = append(withCopy, l)
 		}
@@ -74,9 +76,6 @@ func (d *delivery) wanted(p provider.Platform) Package {
 		case !ok || recorded.Adopted != nil:
 		case want.SHA256.IsZero():
 			want.SHA256, want.Known = recorded.SHA256, &recorded
-			if d.release.Evidence != nil || !slices.Contains(d.plan.New, p) {
-				want.Signed, want.Name = recorded.Signed, recorded.Name
-			}
 		case want.SHA256 == recorded.SHA256 && !d.run.options.Repair:
 			want.Known = cmp.Or(want.Known, &recorded)
 		}
@@ -102,6 +101,9 @@ func (s *supply) tryOwnCopy(ctx context.Context, l *leg) {
 	origin.Kind = "adopted"
 	if was.Adopted != nil {
 		origin.Claims = was.Adopted.Hashes
+	}
+	if first := s.want.firstOrigin(); first != nil && s.want.SHA256.IsZero() {
+		s.want.Claims = append(s.want.Claims, first.Claims)
 	}
 	inPlace := key == mirror.ArchiveKey(s.address, v, p)
 	err := s.obtain(ctx, origin, nil, func(blob Blob, pkg mirror.Package) {
@@ -182,7 +184,8 @@ func (s *supply) obtain(ctx context.Context, origin Origin, passed []report.Answ
 	if origin.Refusal != nil {
 		return origin.Refusal
 	}
-	how := Fetching{Scratch: s.run.scratch, InPlace: !s.run.staging || len(s.waiting) == 0, Inflate: s.want.Known == nil}
+	scratch, staging := s.run.scratch()
+	how := Fetching{Scratch: scratch, InPlace: !staging || len(s.waiting) == 0, Inflate: s.want.Known == nil}
 	source := ""
 	if progress := s.run.options.Progress; progress != nil {
 		meter := progress.Start(fmt.Sprintf("%s/%s %s %s", s.address.Namespace, s.address.Type, s.plan.Version, s.platform))
@@ -257,6 +260,9 @@ func (s *supply) rehearse(ctx context.Context, withCopy []*leg) {
 			break
 		}
 		if origin.Refusal != nil {
+			if report.IsAlarm(origin.Refusal) {
+				about.Severity = report.Alarm
+			}
 			about.Answers = append(about.Answers, report.Answer{Source: origin.Name, Said: origin.Refusal.Error()})
 			continue
 		}

@@ -121,9 +121,9 @@ func (u *unpacker) plan(ctx context.Context) (jobs []*job) {
 	var mu sync.Mutex
 	u.from.Walk(ctx, u.Selection, transfer.Providers, &u.Collector, func(record *mirror.Record) {
 		parallel.Do(transfer.Versions, record.Versions(mirror.Listed), func(v provider.Version) {
-			release := record.Releases[v]
 			about := report.Problem{Location: u.from.Location(), Provider: record.Provider, Version: v}
-			if err := u.from.Attest(ctx, record, v, u.Pins); err != nil {
+			release, err := u.from.Attest(ctx, record, v, u.Pins)
+			if err != nil {
 				u.Add(report.From(err, about))
 				return
 			}

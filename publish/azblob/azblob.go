@@ -61,13 +61,7 @@ func (s *Store) Get(ctx context.Context, key string) (*mirror.Object, error) {
 	}
 	object.Size = *first.ContentLength
 	object.Body = remote.Resume(ctx, op, first.Body, func(offset int64) (io.ReadCloser, error) {
-		rest, err := client.DownloadStream(ctx, &blob.DownloadStreamOptions{
-			Range: blob.HTTPRange{Offset: offset}, AccessConditions: conditions(mirror.Condition{Match: object.ETag}),
-		})
-		if err != nil {
-			return nil, s.explain(ctx, op, err)
-		}
-		return rest.Body, nil
+		return s.GetFrom(ctx, key, object.ETag, offset)
 	})
 	return object, nil
 }

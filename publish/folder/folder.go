@@ -43,9 +43,12 @@ func (s *Store) Info() mirror.Info { return mirror.Info{Location: s.dir} }
 func (s *Store) Dir() string { return s.dir }
 
 func (s *Store) path(ctx context.Context, key string) (string, error) {
+	if err := mirror.CheckKey(key); err != nil {
+		return "", err
+	}
 	local, err := filepath.Localize(key)
-	if err != nil || key == "." {
-		return "", fmt.Errorf("%q cannot be a file of the mirror", key)
+	if err != nil {
+		return "", fmt.Errorf("%q cannot be a file name on this system", key)
 	}
 	return filepath.Join(s.dir, local), ctx.Err()
 }

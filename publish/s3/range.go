@@ -2,9 +2,7 @@ package s3
 
 import (
 	"context"
-	"fmt"
 	"io"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -22,16 +20,12 @@ func (s *Store) GetFrom(ctx context.Context, key string, etag mirror.ETag, offse
 	op := remote.Op{Root: s.root, Verb: remote.Read, Key: key}
 	var out *s3.GetObjectOutput
 	err = s.do(ctx, op, func(inRegion func(*s3.Options)) (err error) {
-		in := &s3.GetObjectInput{Bucket: &s.bucket, Key: &name, Range: aws.String(fmt.Sprintf("bytes=%d-", offset)), IfMatch: aws.String(string(etag))}
+		in := &s3.GetObjectInput{Bucket: &s.bucket, Key: &name, Range: aws.String(remote.RangeFrom(offset)), IfMatch: aws.String(string(etag))}
 		out, err = s.client.GetObject(ctx, in, inRegion)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	if aws.ToString(out.ETag) != string(etag) || offset > 0 && !strings.HasPrefix(aws.ToString(out.ContentRange), fmt.Sprintf("bytes %d-", offset)) {
-		_ = out.Body.Close() // nothing was read
-		return nil, op.Fail("run again", "the server cannot resume a download from its middle")
-	}
-	return out.Body, nil
+	return op.Rest(out.Body, offset, aws.ToString(out.ContentRange), string(etag), aws.ToString(out.ETag))
 }

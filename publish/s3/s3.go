@@ -130,14 +130,11 @@ func (s *Store) Get(ctx context.Context, key string) (*mirror.Object, error) {
 		return nil, err
 	}
 	op := remote.Op{Root: s.root, Verb: remote.Read, Key: key}
-	get := func(byteRange, etag *string) (out *s3.GetObjectOutput, err error) {
-		err = s.do(ctx, op, func(inRegion func(*s3.Options)) error {
-			out, err = s.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &s.bucket, Key: &name, Range: byteRange, IfMatch: etag}, inRegion)
-			return err
-		})
-		return out, err
-	}
-	first, err := get(nil, nil)
+	var first *s3.GetObjectOutput
+	err = s.do(ctx, op, func(inRegion func(*s3.Options)) (err error) {
+		first, err = s.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &s.bucket, Key: &name}, inRegion)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -146,11 +143,7 @@ func (s *Store) Get(ctx context.Context, key string) (*mirror.Object, error) {
 		object.Size = *first.ContentLength
 	}
 	object.Body = remote.Resume(ctx, op, first.Body, func(offset int64) (io.ReadCloser, error) {
-		rest, err := get(aws.String(remote.RangeFrom(offset)), first.ETag)
-		if err != nil {
-			return nil, err
-		}
-		return op.Rest(rest.Body, offset, aws.ToString(rest.ContentRange), aws.ToString(first.ETag), aws.ToString(rest.ETag))
+		return s.GetFrom(ctx, key, object.ETag, offset)
 	})
 	return object, nil
 }

@@ -39,10 +39,12 @@ func (s *Store) Get(ctx context.Context, key string) (*mirror.Object, error) {
 		return s.stream(ctx, key)
 	}
 	doc, err := s.client.Get(ctx, s.URL(key), mirror.MaxDocumentSize)
-	if httpx.IsNotFound(err) || !mirror.IsProtocolDocument(key) && httpx.MayBeMissing(err) {
+	switch {
+	case httpx.IsNotFound(err):
 		return nil, fmt.Errorf("%w: %w", mirror.ErrNotFound, err)
-	}
-	if err != nil {
+	case !mirror.IsProtocolDocument(key) && httpx.MayBeMissing(err):
+		return nil, fmt.Errorf("%w (%w): %w", mirror.ErrNotFound, mirror.ErrMaybeHidden, err)
+	case err != nil:
 		return nil, err
 	}
 	return mirror.ObjectOf(doc.Data), nil

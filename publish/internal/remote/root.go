@@ -54,7 +54,7 @@ func BadTarget(target config.Target, remedy, format string, args ...any) error {
 	return &report.Problem{Severity: report.Mistake, At: target.At, Message: fmt.Sprintf(format, args...), Remedy: remedy}
 }
 
-func validKey(key string) bool { return key != "." && fs.ValidPath(key) }
+func validKey(key string) bool { return mirror.CheckKey(key) == nil }
 
 // Object is the store's name for key.
 func (r Root) Object(key string) (string, error) {
