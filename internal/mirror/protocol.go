@@ -75,11 +75,8 @@ func ParseVersionDocument(data []byte) (map[provider.Platform]Archive, error) {
 	return archives, nil
 }
 
-// ErrHTML reports a web page where a document was expected: a login page, a
-// proxy's notice, or a host that answers every path with its front page.
-var ErrHTML = errors.New("got an HTML page")
-
-// IsHTML reports whether data starts like a web page.
+// IsHTML reports whether data starts like a web page: a login page, a proxy's
+// notice, or the front page of a host that answers every path with it.
 func IsHTML(data []byte) bool {
 	return bytes.HasPrefix(bytes.TrimLeft(data, " \t\r\n\ufeff"), []byte("<"))
 }
@@ -87,7 +84,7 @@ func IsHTML(data []byte) bool {
 // DecodeJSON decodes a protocol document.
 func DecodeJSON[T any](data []byte, into *T) error {
 	if IsHTML(data) {
-		return fmt.Errorf("%w instead of JSON", ErrHTML)
+		return errors.New("got an HTML page instead of JSON")
 	}
 	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), into); err != nil {
 		return fmt.Errorf("it is not the JSON expected: %w", err)
