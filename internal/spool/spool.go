@@ -130,7 +130,10 @@ func (e DiskError) Unwrap() error { return e.error }
 // Name is the file's path, or "" if it has none.
 func (f *File) Name() string { return f.name }
 
-const bufferSize = 256 << 10
+const (
+	bufferSize = 256 << 10
+	flushFrom  = 8 << 20
+)
 
 var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
 
@@ -221,6 +224,18 @@ func (f *File) End(err error) error {
 	f.ended, f.err, f.size = true, err, whole.to
 	f.changed.Broadcast()
 	return err
+}
+
+// Flush writes a large file to the disk that it is to stay on. Done while the file
+// is still being hashed, that leaves the store nothing to wait for.
+func (f *File) Flush() error {
+	if size, _ := f.Size(); f.area.dir == "" || size < flushFrom {
+		return nil
+	}
+	if err := f.file.Sync(); err != nil {
+		return DiskError{report.DiskFull(err)}
+	}
+	return nil
 }
 
 // Size waits until the size is known.

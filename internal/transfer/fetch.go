@@ -43,7 +43,12 @@ func Fetch(ctx context.Context, origin Origin, how Fetching) (Blob, error) {
 	var blob Blob
 	var hashErr error
 	err := parallel.All(
-		func() error { return file.End(download(ctx, file)) },
+		func() error {
+			if err := file.End(download(ctx, file)); err != nil {
+				return err
+			}
+			return file.Flush()
+		},
 		func() error {
 			blob, hashErr = hash(ctx, file, file.Size, how)
 			return nil
