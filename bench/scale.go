@@ -48,7 +48,7 @@ func (b *bench) scale(providers int, store, location string, counter *meter) {
 	}
 	w := b.newWorkload("scale", scalePlatforms, releases)
 	defer w.Stop()
-	write(filepath.Join(w.home, "main.tf"), rootModule(releases[:10*scaleVersions]))
+	write(filepath.Join(w.home, "main.tf"), rootModule(releases[:min(10, providers)*scaleVersions]))
 	write(filepath.Join(w.home, "mirror.yaml"), manifest)
 	if counter != nil {
 		w.env = slices.Concat(w.env, counter.env)
@@ -72,16 +72,9 @@ func (b *bench) scale(providers int, store, location string, counter *meter) {
 	time("first `sync`", humanize.Comma(int64(len(releases)))+" versions", "sync", location)
 	time("unchanged `sync`", "nothing added", "sync", location)
 	w.mirrorform("export", "--from", location, "--inventory", "-o", inventory)
-	if counter == nil {
-		time("first `publish`", humanize.Comma(int64(len(releases)))+" versions", "publish", "--from", location, copyDir)
-	}
+	time("`publish` of all to an empty folder", humanize.Comma(int64(len(releases)))+" versions", "publish", "--from", location, copyDir)
 	w.publish(testregistry.Release{Address: releases[0].Address, Version: "2.0.0", Key: key})
 	time("`sync` of one new version", "2.0.0 added", "sync", location)
-	if counter == nil {
-		time("`publish` of one new version", "2.0.0 added", "publish", "--from", location, copyDir)
-	} else {
-		time("unchanged `publish` onto itself", "nothing added", "publish", "--from", location, location)
-	}
 	time("delta `export`", "1 version", "export", "--from", location, "--since", inventory, "-o", filepath.Join(b.dir("scale-delta"), "delta.tar"))
 	time("`verify --quick`", "consistent", "verify", "--quick", location)
 	time("`lock` of 10 providers", "", "lock", "--mirror", location)
@@ -91,5 +84,8 @@ func (b *bench) scale(providers int, store, location string, counter *meter) {
 	w.mirrorform("sync", location)
 	write(filepath.Join(w.home, "mirror.yaml"), manifest+"site: true\n")
 	time("`sync` that renders the whole site", "brought up to date", "sync", location)
+	w.publish(testregistry.Release{Address: releases[0].Address, Version: "2.1.0", Key: key})
+	w.mirrorform("sync", copyDir)
+	time("`publish` of one new version from a folder", "1 version (", "publish", "--from", copyDir, location)
 	b.dir("scale-copy")
 }

@@ -116,7 +116,7 @@ func (b *bench) teamWorkload() *workload {
 // otherWorkload is real programs that are not Terraform providers, so that no
 // tuning was done on their bytes or sizes.
 func (b *bench) otherWorkload() *workload {
-	return b.newWorkload("other", platforms, parallel.Map(2, []string{"terraform", "minio", "s5cmd", "nginx"}, func(program string) testregistry.Release {
+	return b.newWorkload("other", platforms, parallel.Map(2, []string{"terraform", "minio", "s5cmd", "go"}, func(program string) testregistry.Release {
 		return b.realRelease("like"+program, "1.0.0", must(exec.LookPath(program)))
 	}))
 }

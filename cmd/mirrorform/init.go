@@ -6,9 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mirrorform/mirrorform/config"
 	"github.com/mirrorform/mirrorform/internal/cliconfig"
-	"github.com/mirrorform/mirrorform/internal/provider"
 	"github.com/mirrorform/mirrorform/internal/starter"
 )
 
@@ -40,8 +38,7 @@ becomes its sources. No file is ever replaced.`,
 		},
 	}
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "print the manifest instead of writing it")
-	cmd.Flags().Var(listFlag[provider.Platform]{&options.Platforms, "os_arch", config.ParsePlatform}, "platform",
-		"the platforms to mirror (default: this machine's and linux_amd64); may be repeated")
+	addPlatformFlag(cmd.Flags(), &options.Platforms, "the platforms to mirror (default: this machine's and linux_amd64); may be repeated")
 	addClientFlag(cmd, &options.Client)
 	return cmd
 }

@@ -5,9 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mirrorform/mirrorform/config"
 	"github.com/mirrorform/mirrorform/internal/locker"
-	"github.com/mirrorform/mirrorform/internal/provider"
 	"github.com/mirrorform/mirrorform/internal/tfconfig"
 )
 
@@ -47,8 +45,7 @@ do their hashes.`,
 	flags.BoolVar(&options.Check, "check", false, "change nothing, and exit 1 if a lock file is incomplete or names what is not mirrored")
 	flags.BoolVar(&options.DryRun, "dry-run", false, "show what would change, and change nothing")
 	flags.BoolVar(&options.Verify, "verify", false, "read the zips and compute their hashes again")
-	flags.Var(listFlag[provider.Platform]{&options.Platforms, "os_arch", config.ParsePlatform}, "platform",
-		"require these platforms, and add h1: for no others; may be repeated")
+	addPlatformFlag(flags, &options.Platforms, "require these platforms, and add h1: for no others; may be repeated")
 	addKeyFlag(flags, &options.Pins)
 	addClientFlag(cmd, &options.Client)
 	return cmd
