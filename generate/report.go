@@ -57,7 +57,10 @@ func (p *providerSync) nothingFor(k *pick) report.Problem {
 		problem.Message = fmt.Sprintf("no version that %s was built for any of %v", k, k.platforms.List)
 		problem.Remedy = "change `platforms` for this provider"
 	case len(p.chain.unlisted()) > 0:
-		problem.Remedy = "mend the source that did not answer, or add another that has it"
+		problem.Message = "a source did not answer, and no other has a version that " + k.String()
+		problem.Remedy = "run again when that source answers, or add another that has the provider"
+	case len(p.chain.versions()) == 0:
+		problem.Message = "no source has this provider"
 	case len(k.exclude) > 0:
 		problem.Message += " and is not excluded"
 	}
@@ -78,13 +81,21 @@ func (s *syncer) warnOfUnlisted() {
 		first := slices.MinFunc(answers, func(a, b answer) int { return a.address.Compare(b.address) })
 		problem := report.Problem{
 			Severity: report.Warning, At: l.At, Provider: first.address, Answers: answersOf([]answer{first}),
-			Message: "a source could not be listed", Remedy: "mend that source or take it out of `sources`",
+			Message: "a source could not be listed", Remedy: s.mendSource(),
 		}
 		if len(answers) > 1 {
 			problem.Message += fmt.Sprintf(" for this provider and %d more", len(answers)-1)
 		}
 		s.Add(problem)
 	}
+}
+
+// mendSource is the remedy for a source that does not answer.
+func (u *Upstream) mendSource() string {
+	if len(u.links) == 1 {
+		return "run again when that source answers"
+	}
+	return "mend that source, or take it out of `sources`"
 }
 
 func (p *providerSync) noteNeverBuilt(v provider.Version, platforms []provider.Platform) {

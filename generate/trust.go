@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/mirrorform/mirrorform/config"
 	"github.com/mirrorform/mirrorform/hashing"
 	"github.com/mirrorform/mirrorform/internal/httpx"
 	"github.com/mirrorform/mirrorform/internal/mirror"
@@ -97,7 +98,7 @@ func (s *versionSync) admitUnsigned(problem *report.Problem, stranger, signedUps
 		}
 	case !s.pins.IsZero():
 		problem.Message = "no signature by a key that `keys` pins was found, and `allow_unsigned` never overrides `keys`"
-		problem.Remedy = "put the signed SHA256SUMS and its .sig beside the zips, or add `direct` to `sources`"
+		problem.Remedy = "put the signed SHA256SUMS and its .sig beside the zips, or " + s.askRegistry()
 	case s.allowUnsigned:
 		return &verdict{anyUnsigned: true}, nil
 	case onSource && (signedUpstream || len(s.destinationKeys()) > 0):
@@ -106,11 +107,19 @@ func (s *versionSync) admitUnsigned(problem *report.Problem, stranger, signedUps
 	case onSource:
 		return &verdict{}, nil
 	case stranger:
-		problem.Remedy = "pin the publisher's key with `keys` on the provider, add `direct` to `sources`, or add `allow_unsigned: true` to the source or the provider"
+		problem.Remedy = "pin the publisher's key with `keys` on the provider, " + s.askRegistry() + ", or add `allow_unsigned: true` to the source or the provider"
 	default:
-		problem.Remedy = "add `allow_unsigned: true` to the source or the provider; or, to verify it, add `direct` to `sources`, or put signed sums beside the zips and pin their key with `keys`"
+		problem.Remedy = "add `allow_unsigned: true` to the source or the provider; or, to verify it, " + s.askRegistry() + ", or put signed sums beside the zips and pin their key with `keys`"
 	}
 	return nil, problem
+}
+
+// askRegistry says how to bring the provider's registry into its chain.
+func (s *versionSync) askRegistry() string {
+	if i := slices.IndexFunc(s.links, func(l *link) bool { return l.Kind == config.Direct }); i >= 0 && s.chain.registry == nil {
+		return fmt.Sprintf("stop `direct` (%s) from leaving this provider out", s.links[i].At)
+	}
+	return "add `direct` to `sources`"
 }
 
 // allGone reports whether every source said that it lacks the version's files.

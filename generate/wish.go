@@ -1,6 +1,7 @@
 package generate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -137,7 +138,7 @@ func (u *Upstream) Spared(ctx context.Context, record *mirror.Record, versions [
 			problems = report.Problems{{
 				Severity: report.Warning, Provider: record.Provider, At: w.at, Answers: answersOf(list().unlisted()),
 				Message: "a source could not be listed, so every version that a sync might select is spared",
-				Remedy:  "mend that source, or take it out of `sources`",
+				Remedy:  u.mendSource(),
 			}}
 		}
 		matches = slices.DeleteFunc(matches, func(v provider.Version) bool { return !list().lists(v) })
@@ -148,4 +149,20 @@ func (u *Upstream) Spared(ctx context.Context, record *mirror.Record, versions [
 		}), s.latest)
 	}
 	return spared, problems
+}
+
+// Misses returns a failure for each of these versions, which a target has pruned,
+// that the manifest asks for by name or through a lock file.
+func (u *Upstream) Misses(pruned []provider.Ref) (problems report.Problems) {
+	for _, ref := range pruned {
+		selectors := cmp.Or(u.wishes[ref.Address], &wish{}).selectors
+		if i := slices.IndexFunc(selectors, func(s selector) bool { return s.exact() && s.matches([]provider.Version{ref.Version}) != nil }); i >= 0 {
+			problems = append(problems, report.Problem{
+				Severity: report.Failure, At: selectors[i].at, Provider: ref.Address, Version: ref.Version,
+				Message: "this version is asked for, but a target has pruned it, and publish brings nothing back",
+				Remedy:  fmt.Sprintf("run `mirrorform sync --only %s` once", ref.Address),
+			})
+		}
+	}
+	return problems
 }

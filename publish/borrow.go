@@ -72,7 +72,7 @@ func (p *pruning) steps(m *mirror.Mirror, a provider.Address) map[provider.Versi
 	return steps
 }
 
-func (p *pruning) checkUnborrowed(ctx context.Context, lender *mirror.Editor, ref Ref) error {
+func (p *pruning) checkUnborrowed(ctx context.Context, lender *mirror.Editor, ref provider.Ref) error {
 	borrowed, err := p.borrowed(ctx, lender)
 	if loan, needed := borrowed[ref.Version]; needed {
 		return report.Errorf(report.Failure, "forget it there first, or in the same run",

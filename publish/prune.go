@@ -139,6 +139,7 @@ func (p *pruning) eachMirror(ctx context.Context, mirrors, others []*mirror.Mirr
 			if err != nil {
 				p.fail(ctx, err, m, provider.Address{})
 			}
+			p.Add(m.Warnings()...)
 		}
 	}
 }
@@ -197,16 +198,10 @@ func (p *pruning) result(mirrors []*mirror.Mirror, dryRun bool) *PruneResult {
 	return result
 }
 
-// Ref names one version of a provider.
-type Ref struct {
-	Address provider.Address
-	Version provider.Version
-}
-
 // Forget withdraws versions at once, with their tombstones, so that they may
 // come back with other bytes. Others is as in PruneOptions.
-func Forget(ctx context.Context, mirrors []*mirror.Mirror, refs []Ref, dryRun bool, others ...*mirror.Mirror) *PruneResult {
-	p, absent := &pruning{}, map[Ref]int{}
+func Forget(ctx context.Context, mirrors []*mirror.Mirror, refs []provider.Ref, dryRun bool, others ...*mirror.Mirror) *PruneResult {
+	p, absent := &pruning{}, map[provider.Ref]int{}
 	p.eachMirror(ctx, mirrors, others, dryRun, func(m *mirror.Mirror) {
 		for _, ref := range refs {
 			e, err := m.Edit(ctx, ref.Address)

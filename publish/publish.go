@@ -61,7 +61,7 @@ func (c *copier) copyVersion(ctx context.Context, job *transfer.Job, record *mir
 	about := report.Problem{Provider: a, Version: v, Location: c.from.Location()}
 	plan := job.Plan(transfer.Want{Version: v, Platforms: release.Platforms(), Signed: release.Signed()})
 	if plan.Pruned {
-		job.Pruned()
+		job.Pruned(v)
 	}
 	if plan.Empty() {
 		if job.Agrees(ctx, v, release) && !plan.Pruned && !plan.GivenUp {

@@ -20,7 +20,7 @@ func (a *app) actionCommand() *cobra.Command {
 		Use:    "github-action",
 		Short:  "Run as the GitHub Action, with the inputs in MIRRORFORM_INPUTS",
 		Hidden: true,
-		Args:   cobra.NoArgs,
+		Args:   takes(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			runner, err := action.FindRunner(a.stdout)
 			if err != nil {

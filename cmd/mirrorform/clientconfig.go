@@ -36,7 +36,7 @@ func (a *app) clientConfigCommand() *cobra.Command {
 
 A folder gives a filesystem_mirror; an https:// location, or any with --url, gives a
 network_mirror, or host blocks if the mirror has registry_protocol.`,
-		Args: cobra.ExactArgs(1),
+		Args: takes(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return a.clientConfig(cmd.Context(), &c, args[0]) },
 	}
 	flags := cmd.Flags()
@@ -59,12 +59,22 @@ func (a *app) clientConfig(ctx context.Context, c *configuring, where string) er
 	if err := c.locate(m.Store()); err != nil {
 		return err
 	}
-	settings, err := m.Settings(ctx)
+	root, err := m.Root(ctx)
 	if err != nil {
 		return new(report.From(err, report.Problem{Location: m.Location()}))
 	}
 	var problems report.Collector
-	c.survey(ctx, m.Mirror, settings.HasRegistry() && !c.noRegistry && c.URL != "", &problems)
+	_, served := m.Store().(*web.Store)
+	switch unlisted := (report.Problem{Location: m.Location(), Message: "it has no " + mirror.RecordName + " that names its providers"}); {
+	case !served || root.Format != 0:
+		c.survey(ctx, m.Mirror, root.Settings.HasRegistry() && !c.noRegistry && c.URL != "", &problems)
+	case c.Closed:
+		unlisted.Severity, unlisted.Remedy = report.Warning, "check that it is a mirror with `mirrorform verify URL --only HOST/NAMESPACE/TYPE`"
+		problems.Add(unlisted)
+	default:
+		unlisted.Severity, unlisted.Remedy = report.Failure, "check the URL. For another tool's mirror add --no-direct, or name the folder or bucket behind it and give --url"
+		problems.Add(unlisted)
+	}
 	// A provider that was missed would be sent past the mirror.
 	if found := problems.Problems(); found.ExitCode() != 0 {
 		return found

@@ -32,7 +32,7 @@ func (a *app) exportCommand() *cobra.Command {
 
 To carry only what is new, give --since an earlier bundle, or the file that
 "export --inventory" wrote on the far side.`,
-		Args: cobra.NoArgs,
+		Args: takes(0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.export(cmd.Context(), &x) },
 	}
 	flags := cmd.Flags()

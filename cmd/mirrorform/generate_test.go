@@ -218,6 +218,11 @@ func TestUsage(t *testing.T) {
 	w.run("generate").exits(2).says("mirror.yaml")
 	w.run("generat").exits(2).says("generate")
 	w.run("generate", "--no-such-flag").exits(2).says("--no-such-flag")
+	w.run("version").exits(0).says(w.run("--version").stdout)
+	w.run("generate", "here").exits(2).says(`"here"`, "generate [-o DIR]")
+	w.run("verify").exits(2).says("verify LOCATION")
+	w.run("verify", "mirror", "--against", "").exits(2).says("--against is empty")
+	w.run("sync", "").exits(2).says("an argument is empty")
 }
 
 func TestOneFailureStaysOneFailure(t *testing.T) {

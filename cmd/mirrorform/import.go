@@ -23,7 +23,7 @@ func (a *app) importCommand() *cobra.Command {
 
 FILE is what export wrote, or a tar of a mirror folder. For a bundle in parts,
 put them all in one folder and name any one of them.`,
-		Args: cobra.ExactArgs(2),
+		Args: takes(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
 			if err := a.loadManifest(false); err != nil {

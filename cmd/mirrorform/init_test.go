@@ -149,3 +149,21 @@ func TestInitWritesNothingFromBadInput(t *testing.T) {
 		t.Error("a manifest was written")
 	}
 }
+
+func TestInitForClientsThatAlreadyUseAMirror(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.must(w.demo("1.0.0").WriteZips(w.path("theirs")))
+	w.write("main.tf", testenv.RequireProvider("demo", "acme/demo", "1.0.0"))
+	const block = `provider_installation {
+  filesystem_mirror { path = %q }
+  direct { exclude = ["acme/demo"] }
+}`
+	w.cliConfig = fmt.Sprintf(block, w.path("theirs"))
+	w.run("init", "--client", "terraform", "-f", "other.yaml").exits(0).says("`direct` leaves out [" + demoDir + "]")
+	w.run("generate", "-f", "other.yaml").exits(1).says("stop `direct` (other.yaml:")
+
+	w.cliConfig = fmt.Sprintf(block, w.path("mirror"))
+	w.run("init", "--client", "terraform").exits(0).omits("warning")
+	w.run("generate").exits(0).says("from direct")
+}

@@ -105,7 +105,7 @@ func (p *printer) lockChange(c locker.Change) {
 	case locker.Moved:
 		p.line("  ~ %s %s -> %s (%s, %s)", c.Provider, c.Previous, c.Version, count(len(c.Platforms), "platform"), trust)
 	case locker.Completed:
-		p.line("  ~ %s %s (%s)", c.Provider, c.Version, c.Reason)
+		p.line("  ~ %s %s (before: %s)", c.Provider, c.Version, c.Reason)
 	case locker.Removed:
 		p.line("  - %s %s", c.Provider, c.Version)
 	case locker.Kept:

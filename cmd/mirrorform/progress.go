@@ -23,6 +23,8 @@ const (
 type display struct {
 	out             io.Writer
 	terminal, quiet bool
+	// room is how many bars fit on the screen.
+	room int
 
 	mu   sync.Mutex
 	bars *mpb.Progress
@@ -32,7 +34,12 @@ type display struct {
 func (a *app) progress() *display {
 	if a.display == nil {
 		file, isFile := a.stderr.(*os.File)
-		a.display = &display{out: a.stderr, quiet: a.quiet, terminal: isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"}
+		a.display = &display{out: a.stderr, quiet: a.quiet, terminal: isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb", room: mostBars}
+		if a.display.terminal {
+			if _, rows, err := term.GetSize(int(file.Fd())); err == nil && rows > 0 {
+				a.display.room = min(mostBars, rows-2)
+			}
+		}
 	}
 	return a.display
 }
@@ -89,7 +96,7 @@ func (m *meter) Advance(n int) {
 func (m *meter) newBar() *mpb.Bar {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.open == mostBars {
+	if m.open >= m.room {
 		return nil
 	}
 	if m.open++; m.bars == nil {

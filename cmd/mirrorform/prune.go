@@ -106,7 +106,7 @@ func (a *app) forget(ctx context.Context, p *pruning, locations []string) (*publ
 	if err := a.loadManifest(len(locations) == 0 || short); err != nil {
 		return nil, err
 	}
-	refs := make([]publish.Ref, len(p.forget))
+	refs := make([]provider.Ref, len(p.forget))
 	for i, text := range p.forget {
 		var err error
 		if refs[i], err = a.parseRef(strings.TrimSpace(text)); err != nil {
@@ -130,7 +130,7 @@ func (a *app) forget(ctx context.Context, p *pruning, locations []string) (*publ
 
 // parseRef reads ADDRESS@VERSION. The host may be left out where the manifest
 // names that provider on one host only.
-func (a *app) parseRef(text string) (ref publish.Ref, err error) {
+func (a *app) parseRef(text string) (ref provider.Ref, err error) {
 	address, version, _ := strings.Cut(text, "@")
 	if ref.Version, err = provider.ParseVersion(version); err != nil {
 		return ref, err

@@ -238,3 +238,20 @@ func TestPublishTellsOfPrunedVersions(t *testing.T) {
 	w.manifest("providers: [{source: acme/demo, latest: 2}]\npublish: [{url: ./site}]")
 	w.run("publish").exits(0).says("has pruned them: 1 version", "1 version unchanged")
 }
+
+func TestPublishFailsForAPrunedVersionThatTheManifestNames(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.demo("1.0.0")
+	w.demo("2.0.0")
+	const rest = "\npublish: [{url: ./site}]\nretention: {keep: 0, grace: 0s}"
+	w.manifest("providers: [{source: acme/demo, latest: 2}]" + rest)
+	w.run("generate").exits(0)
+	w.run("publish").exits(0)
+	w.manifest("providers: [acme/demo]" + rest)
+	w.run("prune").exits(0)
+	w.manifest("providers: [{source: acme/demo, versions: [1.0.0, 2.0.0]}]" + rest)
+	w.run("publish").exits(1).says("mirror.yaml:3", demoDir+" 1.0.0", "`mirrorform sync --only "+demoDir+"`")
+	w.run("sync", "--only", demoDir).exits(0)
+	w.run("publish").exits(0).says("2 versions unchanged")
+}

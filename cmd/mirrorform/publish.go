@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/mirrorform/mirrorform/generate"
 	"github.com/mirrorform/mirrorform/publish"
 )
 
@@ -33,7 +34,11 @@ manifest's publish entries.`,
 				return err
 			}
 			options.Options = a.transferOptions(&w)
-			a.finishTransfer(ctx, &w, publish.Copy(ctx, source, options))
+			result := publish.Copy(ctx, source, options)
+			if a.manifest != nil {
+				result.Problems = append(result.Problems, generate.New(a.manifest, a.client, a.cli).Misses(result.Pruned)...)
+			}
+			a.finishTransfer(ctx, &w, result)
 			return nil
 		},
 	}

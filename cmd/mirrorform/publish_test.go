@@ -254,3 +254,25 @@ func TestSumsBesideAnotherToolsZipsCount(t *testing.T) {
 	w.run("publish", "--from", "theirs", "refused").exits(3).says("bad signature")
 	w.wantVersions("refused", "acme/demo")
 }
+
+func TestALostRootIsWrittenAnewWithAWarning(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.demo("1.0.0")
+	w.manifest("providers: [acme/demo]\nregistry_protocol: true")
+	w.run("generate").exits(0).omits("warning")
+	root := w.read("mirror/mirrorform.json")
+	w.manifest("providers: [acme/demo]")
+	for _, lose := range []func(){
+		func() { w.must(os.Remove(w.path("mirror/mirrorform.json"))) },
+		func() { w.write("mirror/mirrorform.json", "<<<<") },
+	} {
+		lose()
+		w.run("generate").exits(0).says("was missing or unreadable")
+		if got := w.read("mirror/mirrorform.json"); got != root {
+			t.Errorf("the root was\n%s\nand is now\n%s", root, got)
+		}
+		w.run("verify", "mirror").exits(0)
+	}
+	w.run("generate", "--repair").exits(0).says("nothing added, 1 version unchanged").omits("warning")
+}

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io"
 	"runtime/debug"
+	"slices"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/mirrorform/mirrorform/internal/httpx"
 	"github.com/mirrorform/mirrorform/internal/report"
@@ -55,7 +57,7 @@ A LOCATION is a folder, s3://bucket/prefix, gs://bucket/prefix, azblob://contain
 sftp://user@host/path, davs://host/path, or a read-only https:// URL.
 
 Exit codes: 0 done; 1 something asked for could not be had; 2 bad usage or manifest;
-3 integrity alarm.`,
+3 integrity alarm; 130 interrupted.`,
 		Version:       buildVersion(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
@@ -85,6 +87,10 @@ Exit codes: 0 done; 1 something asked for could not be had; 2 bad usage or manif
 		a.clientConfigCommand(),
 		a.actionCommand(),
 		a.lockCommand(),
+		// The clients have this as a command, so people type it.
+		&cobra.Command{Use: "version", Hidden: true, Args: takes(0), RunE: func(*cobra.Command, []string) error {
+			return printTo(a.stdout, func(p *printer) { p.line("mirrorform version %s", root.Version) })
+		}},
 	)
 	// An error from before a command's own work starts is one of usage.
 	for _, command := range root.Commands() {
@@ -93,11 +99,42 @@ Exit codes: 0 done; 1 something asked for could not be had; 2 bad usage or manif
 			if a.network.Timeout <= 0 || a.network.Connections <= 0 {
 				return errors.New("--timeout and --connections must be above zero")
 			}
+			if err := refuseEmpty(cmd.Flags(), args); err != nil {
+				return err
+			}
 			a.started = true
 			return work(cmd, args)
 		}
 	}
 	return root
+}
+
+// takes accepts exactly n arguments.
+func takes(n int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch remedy := fmt.Sprintf("write `mirrorform %s`", cmd.Use); {
+		case len(args) > n:
+			return mistake(remedy, "%s has no use for the argument %q", cmd.Name(), args[n])
+		case len(args) < n:
+			return mistake(remedy, "%s lacks an argument", cmd.Name())
+		}
+		return nil
+	}
+}
+
+// refuseEmpty keeps a shell variable that is not set from passing for the default,
+// which would skip a comparison or write to another place.
+func refuseEmpty(flags *pflag.FlagSet, args []string) (err error) {
+	const remedy = "give it a value, or leave it out"
+	if slices.Contains(args, "") {
+		return mistake(remedy, "an argument is empty")
+	}
+	flags.Visit(func(flag *pflag.Flag) {
+		if flag.Value.Type() == "string" && flag.Value.String() == "" {
+			err = mistake(remedy, "--%s is empty", flag.Name)
+		}
+	})
+	return err
 }
 
 func buildVersion() string {

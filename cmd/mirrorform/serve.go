@@ -55,7 +55,7 @@ func (a *app) serveCommand() *cobra.Command {
 
 Without --tls-cert, a self-signed certificate is made and kept for the next start.
 Requests are logged to standard error; ` + server.HealthPath + ` tells whether the store can be read.`,
-		Args: cobra.ExactArgs(1),
+		Args: takes(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return a.serve(cmd.Context(), &s, args[0]) },
 	}
 	flags := cmd.Flags()

@@ -38,8 +38,15 @@ func (p *printer) transfer(result *transfer.Result) {
 	for _, held := range result.Held {
 		p.line("%s %s is held back by min_age until %s", held.Provider, held.Version, held.Until.Format(time.RFC3339))
 	}
-	if result.Pruned > 0 {
-		p.line("Left out, as a target has pruned them: %s. A sync that selects one brings it back.", count(result.Pruned, "version"))
+	if n := len(result.Pruned); n > 0 {
+		p.line("Left out, as a target has pruned them: %s. A sync that selects one brings it back.", count(n, "version"))
+		const most = 10
+		for _, ref := range result.Pruned[:min(n, most)] {
+			p.line("  %s", ref)
+		}
+		if n > most {
+			p.line("  and %d more, which --json lists", n-most)
+		}
 	}
 	locations := make([]string, len(result.Targets))
 	for i, target := range result.Targets {

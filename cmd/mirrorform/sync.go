@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -44,10 +43,8 @@ func (a *app) upstream(s *share) (*generate.Upstream, error) {
 		return nil, err
 	}
 	upstream := generate.New(a.manifest, client, a.cli)
-	for _, pattern := range s.only.Include {
-		if !slices.ContainsFunc(upstream.Providers(), pattern.Matches) {
-			return nil, mistake("correct the pattern", "--only %s matches no provider of %s", pattern, a.manifest.Path)
-		}
+	if unmatched := s.only.Unmatched(upstream.Providers()); len(unmatched) > 0 {
+		return nil, mistake("correct the pattern", "--only %s matches no provider of %s", unmatched[0], a.manifest.Path)
 	}
 	return upstream, nil
 }
@@ -81,13 +78,13 @@ func (a *app) generateCommand() *cobra.Command {
 	var s syncing
 	var output string
 	cmd := &cobra.Command{
-		Use:   "generate",
+		Use:   "generate [-o DIR]",
 		Short: "Build or update a local mirror from the manifest",
 		Long: `Build or update a local mirror from the manifest.
 
 The folder is both a network mirror and a packed filesystem mirror. Only what is
 missing is fetched, and nothing is ever removed.`,
-		Args: cobra.NoArgs,
+		Args: takes(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			result, err := a.sync(cmd.Context(), &s, func() []string { return []string{cmp.Or(output, a.manifest.Output)} })
 			if err == nil {

@@ -16,7 +16,7 @@ func (a *app) unpackCommand() *cobra.Command {
 
 Each package is checked and then appears whole. One that is there and right is left,
 one that is wrong is replaced, and nothing else in DIR is touched.`,
-		Args: cobra.NoArgs,
+		Args: takes(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if from == "" || options.Dir == "" {
 				return mistake("write `mirrorform unpack --mirror LOCATION -o DIR`", "unpack needs --mirror and -o")

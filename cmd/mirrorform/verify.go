@@ -38,7 +38,7 @@ for each finding. An https:// URL is read as a client reads it.
 
 The verdict is "verified" only if every package is what a trusted key signed: one given
 with --key, or in the "keys" of a manifest named by -f. Otherwise it is at best "consistent".`,
-		Args: cobra.ExactArgs(1),
+		Args: takes(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			result, err := a.verify(cmd.Context(), &v, args[0])
 			if cmd.Context().Err() != nil {
@@ -84,7 +84,11 @@ func (a *app) verify(ctx context.Context, v *verifying, where string) (*audit.Re
 		v.Against = &reference
 	}
 	if v.upstream {
-		v.Upstream = generate.New(&config.Manifest{Sources: []config.Source{{Kind: config.Direct}}}, a.client, a.cli).Compare
+		registries := &config.Manifest{Sources: []config.Source{{Kind: config.Direct}}}
+		if a.manifest != nil {
+			registries.Providers = a.manifest.Providers
+		}
+		v.Upstream = generate.New(registries, a.client, a.cli).Compare
 	}
 	v.Expected, v.Pins = a.expected(v.Only), a.trustedKeys(v.pins)
 	v.Manifest, v.Progress = a.manifestPath, a.progress()
@@ -92,12 +96,8 @@ func (a *app) verify(ctx context.Context, v *verifying, where string) (*audit.Re
 }
 
 // expected returns the providers that --only names in full, and the manifest's.
-func (a *app) expected(only provider.Filter) (addresses []provider.Address) {
-	for _, pattern := range only.Include {
-		if address, err := provider.ParseAddress(pattern.String(), ""); err == nil {
-			addresses = append(addresses, address)
-		}
-	}
+func (a *app) expected(only provider.Filter) []provider.Address {
+	addresses := only.Named()
 	if a.manifest != nil {
 		addresses = append(addresses, generate.New(a.manifest, a.client, a.cli).Providers()...)
 	}
@@ -142,6 +142,8 @@ func verdict(r *audit.Result) string {
 		found[problem.Severity]++
 	}
 	switch {
+	case r.Verdict == audit.Damaged && r.Upstream:
+		return "is DAMAGED, or upstream has changed: " + count(found[report.Alarm], "alarm") + "."
 	case r.Verdict == audit.Damaged:
 		return "is DAMAGED: " + count(found[report.Alarm], "alarm") + "."
 	case r.Verdict == audit.Failed:

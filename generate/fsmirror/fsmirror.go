@@ -88,15 +88,22 @@ func packed(path string) (source.Package, error) {
 	if err != nil {
 		return source.Package{}, err
 	}
-	// The zip is copied before it is hashed, so what was checked is what is stored.
-	return source.Package{Size: info.Size(), Download: func(ctx context.Context, into *spool.File) error {
-		file, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		return into.Fill(ctx, file, info.Size())
-	}}, nil
+	return source.Package{
+		Size: info.Size(),
+		// The zip is copied before it is hashed, so what was checked is what is stored.
+		Download: func(ctx context.Context, into *spool.File) error {
+			file, err := os.Open(path)
+			if err != nil {
+				return err
+			}
+			defer file.Close()
+			return into.Fill(ctx, file, info.Size())
+		},
+		Measure: func(ctx context.Context) (hashing.Hash, error) {
+			digest, err := tree.Sum(ctx, path)
+			return digest.ZH(), err
+		},
+	}, nil
 }
 
 func readSmall(path string) ([]byte, error) {

@@ -31,12 +31,16 @@ func unpacked(dir string) (source.Package, error) {
 				filepath.Join(dir, file.Name))
 		}
 	}
-	return source.Package{Unpacked: true, Download: func(ctx context.Context, into *spool.File) error {
-		r, w := io.Pipe()
-		defer r.Close()
-		go func() { w.CloseWithError(pack(w, dir, files)) }()
-		return into.Fill(ctx, r, spool.UnknownSize)
-	}}, nil
+	return source.Package{
+		Unpacked: true,
+		Download: func(ctx context.Context, into *spool.File) error {
+			r, w := io.Pipe()
+			defer r.Close()
+			go func() { w.CloseWithError(pack(w, dir, files)) }()
+			return into.Fill(ctx, r, spool.UnknownSize)
+		},
+		Measure: func(ctx context.Context) (hashing.Hash, error) { return tree.Hash(ctx, dir, files) },
+	}, nil
 }
 
 // pack writes a zip whose bytes depend only on the files' names and contents

@@ -72,4 +72,6 @@ type Package struct {
 	// Unpacked is set for a folder that we zip ourselves, which no sums can cover.
 	Unpacked bool
 	Download func(context.Context, *spool.File) error
+	// Measure, which only a local source has, reads the package for one of its hashes.
+	Measure func(context.Context) (hashing.Hash, error)
 }

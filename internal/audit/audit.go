@@ -91,7 +91,7 @@ func Run(ctx context.Context, store mirror.Store, options Options) *Result {
 	if r.site != nil {
 		r.Add(r.site.Problems()...)
 	}
-	result := &Result{Location: r.mirror.Location(), Quick: r.Quick, Counts: r.counts, Problems: r.Problems()}
+	result := &Result{Location: r.mirror.Location(), Quick: r.Quick, Upstream: r.Upstream != nil, Counts: r.counts, Problems: r.Problems()}
 	if r.Against != nil {
 		result.Against = r.Against.Location()
 	}
@@ -121,6 +121,9 @@ func (r *auditor) run(ctx context.Context) error {
 	if r.counts.Packages == 0 && r.Problems().ExitCode() == 0 {
 		return report.Errorf(report.Failure, "name the root of a mirror or an unpacked tree, which holds a folder for each registry host, and check --only",
 			"it has no provider package, or none that was selected")
+	}
+	for _, pattern := range r.Only.Unmatched(addresses) {
+		r.Add(mirror.NothingMatches(r.mirror.Location(), pattern))
 	}
 	if r.Upstream != nil {
 		parallel.Do(providersAtOnce, addresses, func(a provider.Address) { r.compareUpstream(ctx, a) })

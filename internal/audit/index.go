@@ -33,7 +33,7 @@ func (s *survey) checkIndex(ctx context.Context) {
 		}
 		s.lagging = s.Recorded && revision != s.Revision()
 		if revision != "" && !s.Recorded {
-			s.add(report.Alarm, subject{}, "restore that file or "+s.run.repair()+", which adopts the listed versions",
+			s.add(report.Alarm, subject{}, "restore that file or, to adopt the listed versions, "+s.run.repair(),
 				"%s is missing, and with it the record of what was verified", mirror.RecordName)
 		}
 	}

@@ -23,8 +23,13 @@ func (r *auditor) command(words string) string {
 	return fmt.Sprintf("`mirrorform %s %s`", words, quoted(r.mirror.Location()))
 }
 
-// repair restores whatever the record describes.
-func (r *auditor) repair() string { return "run " + r.command("sync --repair") }
+// repair restores whatever the record describes. A copy may have no manifest or sources.
+func (r *auditor) repair() string {
+	if r.Manifest != "" {
+		return "run " + r.command("sync --repair")
+	}
+	return "run " + r.command("sync --repair") + " or, for a copy, the import or publish that filled it, with --repair"
+}
 
 // withdraw is for a version whose record is itself wrong, or that no sync restores.
 func (r *auditor) withdraw(a provider.Address, v provider.Version) string {

@@ -23,6 +23,8 @@ type Result struct {
 	Against  string  `json:"against,omitempty"`
 	Verdict  Verdict `json:"verdict"`
 	Quick    bool    `json:"quick"`
+	// Upstream is set if the registries were asked too.
+	Upstream bool `json:"upstream"`
 	Counts
 	Problems report.Problems `json:"problems"`
 }

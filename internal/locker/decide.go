@@ -148,10 +148,14 @@ func (r *root) explainAbsence(ctx context.Context, s subject, listed []provider.
 	}
 	const remedy = "add it to the mirror's manifest, under `providers` or through `lock_files`, and sync"
 	where := r.catalog.mirror.Location()
+	root, _ := r.catalog.mirror.Root(ctx) // without one, the location may be no mirror at all
 	switch other := twin(s.Address); {
 	case len(listed) == 0 && s.Short && r.catalog.has(ctx, other):
 		return report.Errorf(report.Failure, "add "+string(s.Address.Host)+" to `registries` in the mirror's manifest, or choose the other client with --client",
 			"not mirrored: %s has only %s", where, other)
+	case len(listed) == 0 && root.Format == 0:
+		return report.Errorf(report.Failure, fmt.Sprintf("check that this is the root of a mirror, with `mirrorform verify %s --quick --only %s`; if it is, %s", where, s.Address, remedy),
+			"not mirrored: %s has no version of it", where)
 	case len(listed) == 0:
 		return report.Errorf(report.Failure, remedy, "not mirrored: %s has no version of it", where)
 	case r.stillAllowed(s):

@@ -65,7 +65,7 @@ func (r *run) clientOfMirror(ctx context.Context, dir string) (tfconfig.Client, 
 	case !slices.Contains(hosts, provider.TerraformHost):
 		return tfconfig.OpenTofu, nil
 	}
-	return "", report.Errorf(report.Mistake, "add --client terraform or --client tofu",
+	return "", report.Errorf(report.Mistake, "lock this folder by itself, with --client terraform or --client tofu",
 		"there is no lock file to tell which client this code is for, and the mirror serves both")
 }
 

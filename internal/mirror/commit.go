@@ -165,6 +165,6 @@ func ChangedSums(a provider.Address, v provider.Version) error {
 // ChangedRelease is the alarm for a release that differs from what the mirror stored.
 func ChangedRelease(a provider.Address, v provider.Version, how string) error {
 	return report.Errorf(report.Alarm,
-		fmt.Sprintf("ask the publisher why. To keep the stored bytes give the provider `exclude: [%q]` and take it out of `versions`; to take the new ones run `mirrorform prune --forget %s@%s`", v, a, v),
+		fmt.Sprintf("ask the publisher why. To keep the stored bytes give the provider `exclude: [%q]` and take it out of `versions` (prune then spares it only within `keep`, or through `lock_files`); to take the new ones run `mirrorform prune --forget %s@%s`", v, a, v),
 		"the release has changed: %s", how)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/mirrorform/mirrorform/internal/parallel"
 	"github.com/mirrorform/mirrorform/internal/provider"
+	"github.com/mirrorform/mirrorform/internal/report"
 )
 
 // Root is the file at the root of a mirror.
@@ -64,6 +65,7 @@ type rootState struct {
 
 	mu     sync.Mutex
 	listed []provider.Address
+	lost   bool
 }
 
 // Root returns the root as this run first found it. Its Format is 0 when the
@@ -129,21 +131,37 @@ func (m *Mirror) enter(ctx context.Context, a provider.Address) error {
 
 func (m *Mirror) addToRoot(ctx context.Context, addresses []provider.Address) error {
 	root, file, err := m.readRoot(ctx)
+	var found remains
 	if err == nil && root.Format == 0 {
 		// The first root of a store that another tool filled names its providers too.
-		root.Providers, err = m.discoverFilled(ctx)
+		found, err = m.discoverRemains(ctx)
+		root.Providers = found.providers
 	}
 	if err != nil && !errors.Is(err, ErrCannotList) {
 		return err
 	}
-	root = Root{Format: Format, Settings: m.over(root.Settings), Providers: union(root.Providers, addresses)}
+	root = Root{Format: Format, Settings: m.over(root.Settings).Or(found.settings), Providers: union(root.Providers, addresses)}
 	if err := m.swap(ctx, RecordName, file, encodeJSON(root)); err != nil {
 		return err
 	}
 	m.root.mu.Lock()
 	defer m.root.mu.Unlock()
-	m.root.listed = root.Providers
+	m.root.listed, m.root.lost = root.Providers, m.root.lost || found.recorded
 	return nil
+}
+
+// Warnings tells if this run had to replace a root file that was lost.
+func (m *Mirror) Warnings() report.Problems {
+	m.root.mu.Lock()
+	defer m.root.mu.Unlock()
+	if !m.root.lost {
+		return nil
+	}
+	return report.Problems{{
+		Severity: report.Warning, Location: m.Location(),
+		Message: "its root " + RecordName + " was missing or unreadable, and was written anew",
+		Remedy:  "if it had `site: false`, `pages` or `archive_base_url`, sync once with a manifest that states them",
+	}}
 }
 
 // Providers returns every provider of the mirror, sorted: those in the root list
@@ -191,26 +209,39 @@ func (m *Mirror) discover(ctx context.Context) ([]provider.Address, error) {
 	return found, nil
 }
 
-// discoverFilled leaves out the folders that hold no provider: on a site with
+// remains is what the providers' folders tell of a mirror that has no root file.
+type remains struct {
+	providers []provider.Address
+	settings  Settings
+	// recorded is set if a provider has a record, so that there once was a root.
+	recorded bool
+}
+
+// discoverRemains leaves out the folders that hold no provider: on a site with
 // other content, assets/css/fonts is named like one too.
-func (m *Mirror) discoverFilled(ctx context.Context) ([]provider.Address, error) {
+func (m *Mirror) discoverRemains(ctx context.Context) (r remains, err error) {
 	found, err := m.discover(ctx)
 	var mu sync.Mutex
-	var filled []provider.Address
 	err = cmp.Or(err, parallel.Each(requests, found, func(a provider.Address) error {
 		entries, err := m.store.List(ctx, a.String(), Children)
-		if slices.ContainsFunc(entries, func(entry Entry) bool {
-			name := path.Base(entry.Key)
-			_, _, isPackage := a.ParseArchiveName(name)
-			return isPackage || name == IndexName || name == RecordName
-		}) {
-			mu.Lock()
-			defer mu.Unlock()
-			filled = append(filled, a)
+		has := func(name string) bool {
+			return slices.ContainsFunc(entries, func(entry Entry) bool { return path.Base(entry.Key) == name })
+		}
+		hasPackage := slices.ContainsFunc(entries, func(entry Entry) bool {
+			_, _, isPackage := a.ParseArchiveName(path.Base(entry.Key))
+			return isPackage
+		})
+		mu.Lock()
+		defer mu.Unlock()
+		if hasPackage || has(IndexName) || has(RecordName) {
+			r.providers = append(r.providers, a)
+		}
+		if r.recorded = r.recorded || has(RecordName); has(RecordName) && has(VersionsName) {
+			r.settings.RegistryProtocol = new(true)
 		}
 		return err
 	}))
-	return filled, err
+	return r, err
 }
 
 func union(a, b []provider.Address) []provider.Address {

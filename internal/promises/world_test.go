@@ -137,8 +137,8 @@ func (r runner) prune(a ask, grace time.Duration) report.Problems {
 
 func (r runner) forget(item string) report.Problems {
 	kind, version, _ := strings.Cut(item, " ")
-	ref := publish.Ref{Address: provider.MustAddress(host + "/acme/" + kind), Version: provider.MustVersion(version)}
-	return publish.Forget(context.Background(), r.open(), []publish.Ref{ref}, false).Problems
+	ref := provider.Ref{Address: provider.MustAddress(host + "/acme/" + kind), Version: provider.MustVersion(version)}
+	return publish.Forget(context.Background(), r.open(), []provider.Ref{ref}, false).Problems
 }
 
 func (r runner) publish(from mirror.Store) report.Problems {

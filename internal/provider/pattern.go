@@ -78,3 +78,18 @@ func (f Filter) Matches(a Address) bool {
 	covers := func(p Pattern) bool { return p.Matches(a) }
 	return !slices.ContainsFunc(f.Exclude, covers) && (len(f.Include) == 0 || slices.ContainsFunc(f.Include, covers))
 }
+
+// Named returns the addresses that the include list spells out in full.
+func (f Filter) Named() (addresses []Address) {
+	for _, p := range f.Include {
+		if !slices.Contains([]string{p.host, p.namespace, p.typ}, wildcard) {
+			addresses = append(addresses, Address{Host: Host(p.host), Namespace: p.namespace, Type: p.typ})
+		}
+	}
+	return addresses
+}
+
+// Unmatched returns the include patterns that cover none of the addresses.
+func (f Filter) Unmatched(addresses []Address) []Pattern {
+	return slices.DeleteFunc(slices.Clone(f.Include), func(p Pattern) bool { return slices.ContainsFunc(addresses, p.Matches) })
+}

@@ -123,20 +123,28 @@ func (s *survey) relative(name string) string {
 // sources turns a provider_installation block into the same chain.
 func (s *survey) sources() string {
 	var b strings.Builder
-	for _, m := range s.Installation {
+	isDirect := func(m cliconfig.Method) bool { return m.Kind == string(config.Direct) }
+	// Clients that already install from the output would make it its own source.
+	methods := slices.DeleteFunc(slices.Clone(s.Installation), func(m cliconfig.Method) bool {
+		return m.Kind == string(config.FilesystemMirror) && s.relative(m.Location) == "mirror"
+	})
+	if len(methods) < len(s.Installation) && !slices.ContainsFunc(methods, func(m cliconfig.Method) bool { return !isDirect(m) }) {
+		return ""
+	}
+	for _, m := range methods {
 		head := s.source(m)
 		if head == "" {
 			continue
 		}
 		fmt.Fprintf(&b, "  - %s\n%s%s", head, s.patterns(m, "include", m.Include), s.patterns(m, "exclude", m.Exclude))
-		if m.Kind != string(config.Direct) {
+		if !isDirect(m) {
 			b.WriteString("    # allow_unsigned: true   # admits packages here that no trusted key signed\n")
 		}
 	}
 	if b.Len() == 0 {
 		return ""
 	}
-	if !slices.ContainsFunc(s.Installation, func(m cliconfig.Method) bool { return m.Kind == string(config.Direct) }) {
+	if !slices.ContainsFunc(methods, isDirect) {
 		b.WriteString("  # - direct   # each provider's own registry, which has the signatures\n")
 		s.warn(report.Position{File: s.Path}, "in `sources`, uncomment `direct`; or give the providers `keys`; or uncomment `allow_unsigned`",
 			"provider_installation has no direct block, so no registry will be asked for the keys that verify packages")

@@ -92,10 +92,29 @@ func New(options Options) (*Draft, error) {
 			Remedy: "name the folders that hold your root modules, and run `init` in those that call remote modules",
 		})
 	}
-	if _, err := config.Parse(options.Path, []byte(d.Manifest)); err != nil {
+	manifest, err := config.Parse(options.Path, []byte(d.Manifest))
+	if err != nil {
 		return nil, report.Errorf(report.Mistake, "correct that, or name fewer folders", "the manifest would not load: %v", err)
 	}
+	d.Problems = append(d.Problems, warnOfUnverifiable(manifest, d.Providers)...)
 	return d, nil
+}
+
+// warnOfUnverifiable names the providers that `direct` leaves out. A client does
+// not need the registry for what a mirror has, but we do, for the keys.
+func warnOfUnverifiable(manifest *config.Manifest, providers []provider.Address) report.Problems {
+	direct := slices.DeleteFunc(slices.Clone(manifest.Sources), func(s config.Source) bool { return s.Kind != config.Direct })
+	left := slices.DeleteFunc(slices.Clone(providers), func(a provider.Address) bool {
+		return slices.ContainsFunc(direct, func(s config.Source) bool { return s.Filter.Matches(a) })
+	})
+	if len(direct) == 0 || len(left) == 0 {
+		return nil
+	}
+	return report.Problems{{
+		Severity: report.Warning, At: direct[0].At,
+		Message: fmt.Sprintf("`direct` leaves out %v, so no registry will be asked for the keys that verify those", left),
+		Remedy:  "take those that have a registry out of its `exclude`; give the others `keys`, or uncomment `allow_unsigned`",
+	}}
 }
 
 func (s *survey) fail(err error) {

@@ -36,6 +36,8 @@ type leg struct {
 	changed []provider.Platform
 	// partial is set when a package is missing, and failed when the leg has ended.
 	partial, failed bool
+	// sound is set when the leg ended because all that the target has is right.
+	sound bool
 	// contradicted is set when the target has other bytes for the version.
 	contradicted bool
 }
@@ -111,6 +113,7 @@ var errGivenUp = errors.New("every write fails, so the rest was not tried")
 // all its packages; one that is takes whichever came.
 func (d *delivery) commit(ctx context.Context, l *leg) {
 	listed := l.was.State == mirror.Listed
+	l.sound = listed && !l.failed && !l.partial && len(l.changed) == 0 && ctx.Err() == nil
 	if l.failed = l.failed || l.partial && !listed || listed && len(l.changed) == 0 || ctx.Err() != nil; l.failed {
 		return
 	}
@@ -155,6 +158,9 @@ func (d *delivery) summarise() {
 		}
 	}
 	if added.Locations == nil {
+		if !slices.ContainsFunc(d.legs, func(l *leg) bool { return !l.sound }) {
+			d.Unchanged()
+		}
 		return
 	}
 	for _, p := range provider.Platforms(platforms) {

@@ -171,9 +171,9 @@ func (j *Job) Unchanged() {
 	j.run.unchanged++
 }
 
-// Pruned counts a version that was left out because a target has pruned it.
-func (j *Job) Pruned() {
+// Pruned notes a version that was left out because a target has pruned it.
+func (j *Job) Pruned(v provider.Version) {
 	j.run.mu.Lock()
 	defer j.run.mu.Unlock()
-	j.run.pruned++
+	j.run.pruned = append(j.run.pruned, provider.Ref{Address: j.address, Version: v})
 }

@@ -16,8 +16,8 @@ type Result struct {
 	Added   []Added `json:"added"`
 	// Unchanged counts the wanted versions that every target already had.
 	Unchanged int `json:"unchanged"`
-	// Pruned counts the versions that a copy left out because a target has pruned them.
-	Pruned int `json:"pruned,omitempty"`
+	// Pruned lists the versions that a copy left out because a target has pruned them.
+	Pruned []provider.Ref `json:"pruned,omitempty"`
 	// Held lists the versions that are too young.
 	Held []Held `json:"held,omitempty"`
 	// Fetched is the size of the zips that were taken from sources.

@@ -71,9 +71,10 @@ type Run struct {
 	slots    chan struct{}
 	moved    atomic.Int64
 
-	mu                sync.Mutex
-	added             []Added
-	unchanged, pruned int
+	mu        sync.Mutex
+	added     []Added
+	pruned    []provider.Ref
+	unchanged int
 	// unsettled is set when a dry run finds derived files to write.
 	unsettled bool
 }
@@ -150,10 +151,11 @@ func (r *Run) Finish(ctx context.Context) *Result {
 		})
 	}
 	for _, t := range r.targets {
-		r.Add(t.room.Problems()...)
+		r.Add(slices.Concat(t.Warnings(), t.room.Problems())...)
 	}
 	result := &Result{DryRun: r.options.DryRun, Added: append([]Added{}, r.added...), Unchanged: r.unchanged, Pruned: r.pruned, Fetched: r.moved.Load()}
 	slices.SortFunc(result.Added, func(a, b Added) int { return cmp.Or(a.Provider.Compare(b.Provider), a.Version.Compare(b.Version)) })
+	slices.SortFunc(result.Pruned, provider.Ref.Compare)
 	result.Targets, result.Changed = Changes(r.options.Targets)
 	result.Changed = result.Changed || len(result.Added) > 0 || r.unsettled
 	result.Problems = r.Problems()

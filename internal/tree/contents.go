@@ -13,19 +13,24 @@ import (
 )
 
 // Hash fills in the digests of the Files of dir, and returns the folder's h1:.
-func Hash(ctx context.Context, dir string, files []hashing.File) (hashing.Hash, error) {
+func Hash(ctx context.Context, dir string, files []hashing.File) (_ hashing.Hash, err error) {
 	for i := range files {
-		file, err := os.Open(filepath.Join(dir, filepath.FromSlash(files[i].Name)))
-		if err != nil {
-			return "", err
-		}
-		files[i].Digest, _, err = hashing.SumReader(spool.Interruptible(ctx, file))
-		_ = file.Close() // it was only read
-		if err != nil {
+		if files[i].Digest, err = Sum(ctx, filepath.Join(dir, filepath.FromSlash(files[i].Name))); err != nil {
 			return "", err
 		}
 	}
 	return hashing.H1(files), nil
+}
+
+// Sum returns the SHA-256 of a file.
+func Sum(ctx context.Context, path string) (hashing.Digest, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return hashing.Digest{}, err
+	}
+	defer file.Close()
+	digest, _, err := hashing.SumReader(spool.Interruptible(ctx, file))
+	return digest, err
 }
 
 // Executable returns the file that a client would run: the first by name of

@@ -121,18 +121,10 @@ func (u *unpacker) plan(ctx context.Context) (jobs []*job) {
 	var mu sync.Mutex
 	u.from.Walk(ctx, u.Selection, transfer.Providers, &u.Collector, func(record *mirror.Record) {
 		parallel.Do(transfer.Versions, record.Versions(mirror.Listed), func(v provider.Version) {
-			about := report.Problem{Location: u.from.Location(), Provider: record.Provider, Version: v}
 			release, err := u.from.Attest(ctx, record, v, u.Pins)
 			if err != nil {
-				u.Add(report.From(err, about))
+				u.Add(report.From(err, report.Problem{Location: u.from.Location(), Provider: record.Provider, Version: v}))
 				return
-			}
-			for _, p := range u.Selection.Platforms {
-				if _, has := release.Packages[p]; !has {
-					about.Severity, about.Platform = report.Warning, p
-					about.Message, about.Remedy = "the mirror lacks this platform", "add it to the manifest's `platforms`, and sync"
-					u.Add(about)
-				}
 			}
 			mu.Lock()
 			defer mu.Unlock()
