@@ -101,10 +101,13 @@ func (e *Editor) foreignArchives(ctx context.Context, v provider.Version, seen m
 	file, ok := seen[key]
 	if !ok {
 		var err error
-		// A version with no document cannot be installed, so there is nothing to keep.
-		if file, err = e.m.peek(ctx, key); err != nil || !file.exists {
+		if file, err = e.m.peek(ctx, key); err != nil {
 			return nil, err
 		}
+	}
+	// A version with no document cannot be installed, so there is nothing to keep.
+	if !file.exists {
+		return nil, nil
 	}
 	release, known := e.record.Releases[v]
 	archives, err := ParseVersionDocument(file.data)

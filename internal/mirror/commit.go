@@ -12,7 +12,8 @@ import (
 	"github.com/mirrorform/mirrorform/internal/report"
 )
 
-// ErrPruned means that an Addition that may not revive met a version that prune has taken.
+// ErrPruned means that prune has taken the version: before an Addition that may not
+// revive it, or while its zips were on their way.
 var ErrPruned = errors.New("this mirror has pruned the version")
 
 // Addition is what a run adds to one version.
@@ -34,10 +35,10 @@ func (u *Upload) Commit(ctx context.Context, add Addition) error {
 	if err := u.reveal(ctx); err != nil {
 		return err
 	}
-	e, v := u.e, u.version
-	return e.submit(ctx, &change{visible: true, apply: func(r *Record) error {
+	e, v, swept := u.e, u.version, false
+	err := e.submit(ctx, &change{visible: true, apply: func(r *Record) error {
 		release, err := e.merged(r, v, add)
-		if err == nil && r.Sweeps != e.view.Sweeps {
+		if swept = r.Sweeps != e.view.Sweeps; err == nil && swept {
 			err = e.checkPresent(ctx, v, add)
 		}
 		if err != nil {
@@ -49,6 +50,11 @@ func (u *Upload) Commit(ctx context.Context, add Addition) error {
 		}
 		return nil
 	}})
+	// That prune may have cleared the marks of zips that landed after it had passed.
+	if err != nil && swept && e.HoldsArchives() {
+		return cmp.Or(e.submit(ctx, &change{apply: u.notePending}), err)
+	}
+	return err
 }
 
 // Admits tells, without writing, why the addition would be refused as things stood at loading.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 
 	"github.com/mirrorform/mirrorform/hashing"
@@ -101,28 +100,35 @@ func (u *Upload) Put(ctx context.Context, p provider.Platform, content Content, 
 	})
 }
 
-// markPending notes in the record, once, the zips that are about to appear.
+// markPending notes in the record, once, the zips that are about to appear. It
+// fails if a prune has taken the version since it was loaded, which is also the
+// usual reason why its zips seemed to be missing.
 func (u *Upload) markPending(ctx context.Context) error {
 	u.announce.Do(func() {
 		e := u.e
-		fresh := slices.DeleteFunc(slices.Clone(u.platforms), func(p provider.Platform) bool { return e.Holding(u.version, p) != Lacking })
-		if len(fresh) == 0 {
-			return
-		}
-		now := e.m.Now()
 		u.announceErr = e.submit(ctx, &change{apply: func(r *Record) error {
+			if e.view.Releases[u.version].Stored() && !r.Releases[u.version].Stored() && r.Sweeps != e.view.Sweeps {
+				return ErrPruned
+			}
 			if err := r.checkUnclaimed(u.version, e.m.Now()); err != nil {
 				return err
 			}
-			for _, p := range fresh {
-				if _, recorded := r.Releases[u.version].Packages[p]; !recorded {
-					r.Pending[e.address.ArchiveName(u.version, p)] = now
-				}
-			}
-			return nil
+			return u.notePending(r)
 		}})
 	})
 	return u.announceErr
+}
+
+// notePending marks as ours the zips that no release lists, but for a file that
+// somebody else had put there.
+func (u *Upload) notePending(r *Record) error {
+	for _, p := range u.platforms {
+		_, recorded := r.Releases[u.version].Packages[p]
+		if holding := u.e.Holding(u.version, p); !recorded && holding != Stray && holding != Unchecked {
+			r.Pending[u.e.address.ArchiveName(u.version, p)] = u.e.m.Now()
+		}
+	}
+	return nil
 }
 
 // reveal moves the staged zips into place together. One that another writer has

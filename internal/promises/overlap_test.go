@@ -192,3 +192,54 @@ func TestASlowWriterListsNothingThatWasDeleted(t *testing.T) {
 	succeed(t, "the sync and the prune", append(slow.sync(ask{[]string{"alpha 1.0.0"}, platforms}), pruned...))
 	w.wantListed(t, b.snapshot(), "alpha 2.0.0")
 }
+
+// A sync reads the record and lists the folder at once. If a prune falls between
+// the two, its versions look damaged, and must not be put back.
+func TestASyncRestoresNothingThatWasJustPruned(t *testing.T) {
+	t.Parallel()
+	w, b := newWorld(t), newBucket()
+	w.watch(t, b, false)
+	r, kept := runner{world: w, clock: &clock{}, store: b}, ask{[]string{"alpha 2.0.0"}, platforms}
+	succeed(t, "first sync", r.sync(ask{[]string{"alpha 1.0.0", "alpha 2.0.0"}, platforms}))
+	var pruned report.Problems
+	read := make(chan struct{})
+	hasRead := sync.OnceFunc(func() { close(read) })
+	slow := r.through(func(o op, do func() error) error {
+		if o.verb == "list" {
+			<-read
+			pruned = r.prune(kept, 0)
+		} else if strings.HasSuffix(o.key, "alpha/mirrorform.json") {
+			defer hasRead()
+		}
+		return do()
+	})
+	succeed(t, "the sync and the prune", append(slow.sync(kept), pruned...))
+	if zips := zipVersions(b.snapshot()); len(zips) != 1 {
+		t.Errorf("the mirror has the zips %v", zips)
+	}
+}
+
+// Here the zip really is missing, and the prune passes while it is on its way.
+func TestAZipThatLandsAfterItsPruneIsLeftToTheNext(t *testing.T) {
+	t.Parallel()
+	w, b := newWorld(t), newBucket()
+	r, kept := runner{world: w, clock: &clock{}, store: b}, ask{[]string{"alpha 2.0.0"}, platforms}
+	succeed(t, "first sync", r.sync(ask{[]string{"alpha 1.0.0", "alpha 2.0.0"}, platforms}))
+	lost := host + "/acme/alpha/terraform-provider-alpha_1.0.0_linux_amd64.zip"
+	delete(b.files, lost)
+	var pruned report.Problems
+	slow := r.through(func(o op, do func() error) error {
+		if o == (op{"put", lost}) {
+			pruned = r.prune(kept, 0)
+		}
+		return do()
+	})
+	succeed(t, "the sync and the prune", append(slow.sync(kept), pruned...))
+	if b.snapshot()[lost] == nil {
+		t.Fatal("the zip did not land")
+	}
+	succeed(t, "the next prune", r.prune(kept, 0))
+	if zips := zipVersions(b.snapshot()); len(zips) != 1 {
+		t.Errorf("the mirror has the zips %v", zips)
+	}
+}

@@ -90,7 +90,7 @@ func (d *delivery) abandon(ctx context.Context, l *leg, err error) {
 		return
 	}
 	l.failed, l.contradicted = true, report.IsAlarm(err)
-	if errors.Is(err, mirror.ErrPruned) {
+	if errors.Is(err, mirror.ErrPruned) && !d.plan.Revive {
 		return
 	}
 	about := d.about(provider.Platform{})
