@@ -28,7 +28,9 @@ var versionSyntax = regexp.MustCompile(`^\d+(\.\d+){0,2}(-[0-9A-Za-z.-]+)?(\+[0-
 // ParseVersion parses a version as the clients do: missing numbers are zero,
 // and a "v" prefix or a fourth number is an error.
 func ParseVersion(s string) (Version, error) {
-	if len(s) > maxVersionLength {
+	// The numbers left out count, or a version could be stored and not read back.
+	missing := max(0, 2-strings.Count(s[:strings.IndexAny(s+"-", "-+")], "."))
+	if len(s)+missing*len(".0") > maxVersionLength {
 		return Version{}, fmt.Errorf("invalid version %.20q…: longer than %d characters", s, maxVersionLength)
 	}
 	if !versionSyntax.MatchString(s) {
