@@ -14,15 +14,21 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/mirrorform/mirrorform/internal/storetest"
 	"github.com/mirrorform/mirrorform/internal/testregistry"
 )
 
 // requests counts what a store was asked, in the classes that S3 prices.
-type requests struct{ reads, lists, writes, deletes, zips int }
+type requests struct {
+	reads, lists, writes, deletes, zips int
+	// sent is the size of the replies' bodies.
+	sent uint64
+}
 
 func (r requests) String() string {
-	return fmt.Sprintf("%d GET, %d LIST, %d PUT, %d DELETE", r.reads, r.lists, r.writes, r.deletes)
+	return fmt.Sprintf("%d GET, %d LIST, %d PUT, %d DELETE, %s read", r.reads, r.lists, r.writes, r.deletes, humanize.Bytes(r.sent))
 }
 
 // meter is a proxy in front of MinIO that counts requests.
@@ -39,7 +45,7 @@ func (b *bench) startMinIO() (*storetest.Server, *meter) {
 	m := &meter{}
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		m.count(r)
-		proxy.ServeHTTP(w, r)
+		proxy.ServeHTTP(metered{w, m}, r)
 	}))
 	m.env = storetest.AWSEnv(front.URL)
 	b.cleanups = append(b.cleanups, server.Close, front.Close)
@@ -62,6 +68,18 @@ func (m *meter) count(r *http.Request) {
 	if strings.HasSuffix(r.URL.Path, ".zip") {
 		m.seen.zips++
 	}
+}
+
+type metered struct {
+	http.ResponseWriter
+	meter *meter
+}
+
+func (w metered) Write(p []byte) (int, error) {
+	w.meter.mu.Lock()
+	w.meter.seen.sent += uint64(len(p))
+	w.meter.mu.Unlock()
+	return w.ResponseWriter.Write(p)
 }
 
 // take returns the counts since the last call.
