@@ -137,10 +137,15 @@ func (e *Editor) bindToSums(v provider.Version, release Release, add Addition) e
 	return nil
 }
 
+// lost reports whether a version that was stored at loading no longer is in r.
+func (e *Editor) lost(r *Record, v provider.Version) bool {
+	return e.view.Releases[v].Stored() && !r.Releases[v].Stored()
+}
+
 // checkPresent makes sure that a prune which ran meanwhile did not take the
 // zips. A later prune must first swap the record, and then this commit fails.
 func (e *Editor) checkPresent(ctx context.Context, v provider.Version, add Addition) error {
-	if !e.record.Releases[v].Stored() && e.view.Releases[v].Stored() {
+	if e.lost(e.record, v) {
 		return errNothingToList
 	}
 	for p := range add.Packages {

@@ -127,6 +127,9 @@ func (s Selection) has(r *Record, v provider.Version) bool {
 // platformsOf returns the selected platforms that a provider has, and warns once
 // for each that some of its selected versions lack: upstream may not have built it.
 func (s Selection) platformsOf(r *Record, problems *report.Collector) (found []provider.Platform) {
+	if len(s.Platforms) == 0 {
+		return nil
+	}
 	versions := slices.DeleteFunc(r.Versions(Listed), func(v provider.Version) bool { return !s.has(r, v) })
 	for _, p := range s.Platforms {
 		lacking := slices.DeleteFunc(slices.Clone(versions), func(v provider.Version) bool {

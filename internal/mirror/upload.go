@@ -107,7 +107,7 @@ func (u *Upload) markPending(ctx context.Context) error {
 	u.announce.Do(func() {
 		e := u.e
 		u.announceErr = e.submit(ctx, &change{apply: func(r *Record) error {
-			if e.view.Releases[u.version].Stored() && !r.Releases[u.version].Stored() && r.Sweeps != e.view.Sweeps {
+			if r.Sweeps != e.view.Sweeps && e.lost(r, u.version) {
 				return ErrPruned
 			}
 			if err := r.checkUnclaimed(u.version, e.m.Now()); err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/mirrorform/mirrorform/internal/mirror"
 	"github.com/mirrorform/mirrorform/internal/pageshost"
+	"github.com/mirrorform/mirrorform/internal/provider"
 	"github.com/mirrorform/mirrorform/internal/report"
 )
 
@@ -63,7 +64,9 @@ func (d *delivery) settleRoom(l *leg) {
 	}
 }
 
-func (d *delivery) name() string { return d.address.String() + " " + d.plan.Version.String() }
+func (d *delivery) name() string {
+	return provider.Ref{Address: d.address, Version: d.plan.Version}.String()
+}
 
 // sizeAt returns the size of an origin's zip if opening it tells, and else 0.
 func sizeAt(ctx context.Context, origin Origin) int64 {
